@@ -1,0 +1,5 @@
+import sys
+
+from askwhen.cli.main import main
+
+sys.exit(main())

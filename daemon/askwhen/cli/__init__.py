@@ -1,0 +1,1 @@
+"""The askwhen command, a module per subcommand."""

@@ -1,0 +1,1 @@
+"""YAML and the environment, compiled to specs."""

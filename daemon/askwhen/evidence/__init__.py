@@ -1,0 +1,1 @@
+"""Turns a step's readings into a step table."""

@@ -1,0 +1,1 @@
+"""Filtering and smoothing on chains of step tables."""

@@ -1,0 +1,44 @@
+"""One forward step for many chains at once."""
+
+import numpy as np
+
+from askwhen.arrays import Bools, Floats
+
+# Below this, products have started to lose digits to underflow.
+_SAFE_TOTAL = 1e-200
+
+
+def row_sums(table: Floats) -> Floats:
+    """`table.sum(axis=-1)`, several times faster for short rows."""
+    return table @ np.ones(table.shape[-1])
+
+
+def predict(beliefs: Floats, transitions: Floats) -> Floats:
+    """Move beliefs [chain, state] through one table [from, to], or through one each [chain, from, to]."""
+    if transitions.ndim == 2:
+        return beliefs @ transitions
+    moved: Floats = np.einsum("ci,cij->cj", beliefs, transitions)
+    return moved
+
+
+def weigh(priors: Floats, log_likelihoods: Floats) -> tuple[Floats, Bools | None]:
+    """Bayes' rule on rows [chain, state]. Returns the posteriors and, if any, the rows that met impossible evidence.
+
+    Such a row believes its evidence and drops its prior, so that it recovers. Where no state explains the
+    evidence, it keeps the prior.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = priors * np.exp(log_likelihoods)
+        totals = row_sums(weights)
+    if totals.min(initial=1.0) > _SAFE_TOTAL and totals.max(initial=1.0) < np.inf:
+        weights /= totals[:, None]
+        return weights, None
+    with np.errstate(divide="ignore"):
+        log_priors = np.log(priors)
+    scores = log_priors + log_likelihoods
+    impossible = np.isneginf(scores.max(axis=1))
+    for fallback in (log_likelihoods, log_priors, np.zeros_like(priors)):
+        lost = np.isneginf(scores.max(axis=1))
+        scores[lost] = fallback[lost]
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return weights / row_sums(weights)[:, None], impossible if impossible.any() else None

@@ -1,0 +1,1 @@
+"""What a query is worth, and which to ask."""

@@ -1,0 +1,1 @@
+"""The running daemon: MQTT, HTTP, metrics and systemd."""

@@ -1,0 +1,1 @@
+"""Frozen descriptions of a site, compiled from its config."""

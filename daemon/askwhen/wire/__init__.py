@@ -1,0 +1,1 @@
+"""Topics and bytes to events, and effects to topics and bytes."""

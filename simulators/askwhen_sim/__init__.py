@@ -1,0 +1,1 @@
+"""Simulated sites, responders and faults."""
