@@ -1,0 +1,102 @@
+"""Point-based value iteration, backwards from the horizon, in strides that shorten towards the present."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from askwhen.arrays import Floats
+from askwhen.planning.lookahead_policy import Ask, Groundwork
+from askwhen.planning.lookahead_vectors import best_at, distinct
+
+_SINGLE_STEPS = 24
+_SWEEPS_PER_STRIDE = 8
+_HORIZON_MEMORIES = 4
+
+
+def strides(memory_steps: int, asks: Sequence[Ask]) -> list[int]:
+    """The length of each sweep, from the present outwards."""
+    busy_steps = max((max(ask.delay_steps, ask.gap_steps) for ask in asks), default=0)
+    horizon_steps = _HORIZON_MEMORIES * (memory_steps + busy_steps)
+    lengths = [1] * _SINGLE_STEPS
+    while sum(lengths) < horizon_steps:
+        lengths += [2 * lengths[-1]] * _SWEEPS_PER_STRIDE
+    return lengths
+
+
+class Sweeps:
+    """Holds the future's cost, from the next step on, at each time swept so far."""
+
+    def __init__(self, groundwork: Groundwork, asks: Sequence[Ask]) -> None:
+        self._asks = asks
+        self._beliefs = groundwork.beliefs
+        self._waits = groundwork.waits
+        self._action_costs = groundwork.action_costs
+        self._acting = best_at(groundwork.action_costs, groundwork.beliefs)
+        self._steps_to_go = [0]
+        self._futures = [np.zeros_like(groundwork.beliefs)]  # a vector per belief
+
+    def sweep(self, stride: int) -> None:
+        """Move the present `stride` steps earlier."""
+        best = best_unobserved = self._acting + self._futures[-1]
+        for ask in self._asks:
+            asking = ask.cost + sum(best_at(term, self._beliefs) for term in self.terms_asking(ask))
+            best = self._cheaper(best, asking)
+            if not ask.only_observed:
+                best_unobserved = self._cheaper(best_unobserved, asking)
+        after_silence = distinct(best_unobserved) if any(ask.only_observed for ask in self._asks) else None
+        future = self._waits.span(stride).back_up(distinct(best), self._beliefs, after_silence)
+        self._futures.append(future + self._waits.costs(stride))
+        self._steps_to_go.append(self._steps_to_go[-1] + stride)
+
+    def terms_waiting(self) -> list[Floats]:
+        """The terms whose sum is the cost from now on, if nothing is asked at this step."""
+        return [self._action_costs, distinct(self._futures[-1])]
+
+    def terms_asking(self, ask: Ask) -> list[Floats]:
+        """The same if `ask` is asked, without its price.
+
+        Actions change neither states nor readings. So a late answer can be weighed in at once, as long as the
+        actions before its arrival are chosen without it.
+        """
+        future = self._future_after(ask)
+        unchanged = self._on_arrival(ask, future)
+        terms = [self._action_costs, distinct(self._waits.costs(ask.delay_steps))] if ask.delay_steps else []
+        if ask.answer_chance < 1:
+            terms += [(1 - ask.answer_chance) * term for term in unchanged]
+        for answer, likelihood in enumerate(ask.likelihood.T):
+            if ask.effects is None or np.array_equal(ask.effects[answer], np.eye(len(likelihood))):
+                answered = unchanged
+            else:
+                answered = self._on_arrival(ask, future @ ask.effects[answer].T)
+            terms += [ask.answer_chance * likelihood * term for term in answered]
+        return terms
+
+    def _on_arrival(self, ask: Ask, future: Floats) -> list[Floats]:
+        """The cost from the answer's arrival on, as terms in the present belief."""
+        if not ask.delay_steps:
+            return [self._action_costs, future]
+        arrived = distinct(self._acting + best_at(future, self._beliefs))
+        return [distinct(self._waits.span(ask.delay_steps).back_up(arrived, self._beliefs))]
+
+    def _future_after(self, ask: Ask) -> Floats:
+        """The cost from the step after the answer on, with the rest of the gap waited out."""
+        idle_steps = max(ask.gap_steps - 1 - ask.delay_steps, 0)
+        future = self._future_in(ask.delay_steps + idle_steps)
+        if idle_steps:
+            future = self._waits.span(idle_steps).back_up(distinct(self._acting + future), self._beliefs)
+            future += self._waits.costs(idle_steps)
+        return distinct(future)
+
+    def _future_in(self, steps: int) -> Floats:
+        """The future's vectors `steps` from now, interpolated between sweeps."""
+        to_go = max(self._steps_to_go[-1] - steps, 0)
+        index = bisect_left(self._steps_to_go, to_go)
+        if self._steps_to_go[index] == to_go:
+            return self._futures[index]
+        shorter, longer = self._steps_to_go[index - 1 : index + 1]
+        share = (to_go - shorter) / (longer - shorter)
+        return share * self._futures[index] + (1 - share) * self._futures[index - 1]
+
+    def _cheaper(self, first: Floats, second: Floats) -> Floats:
+        return np.where(np.einsum("bs,bs->b", second - first, self._beliefs)[:, None] < 0, second, first)
