@@ -1,0 +1,32 @@
+"""Ready models, as the YAML files in this folder."""
+
+from pathlib import Path
+from typing import Any
+
+from askwhen.config.document import read_document
+from askwhen.config.problems import index_of
+
+PRESET_FILES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+
+def expand_preset(model: dict[str, Any]) -> dict[str, Any]:
+    """The model's preset with its own keys laid over it."""
+    own = {key: value for key, value in model.items() if key != "preset"}
+    if model.get("preset") is None:
+        return own
+    name = str(model["preset"])
+    index_of(name, list(PRESET_FILES), "preset", "preset")
+    return overlay(read_document(PRESET_FILES[name]).data, own)
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, null removes a key, and anything else replaces."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None and key in merged:
+            del merged[key]
+        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = overlay(merged[key], value)
+        else:
+            merged[key] = value
+    return merged

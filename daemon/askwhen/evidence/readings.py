@@ -1,0 +1,134 @@
+"""Samples and levels: taken literally, tempered, or held until they are drawn again."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from askwhen.arrays import Bools, Floats, Ints, Readings
+from askwhen.evidence.base import Health
+from askwhen.evidence.channel import Channel, Forecast, Timing, Weights, sometimes
+from askwhen.evidence.emissions import Emission
+
+_NO_VALUE = -1e30  # beyond any reading; memory holds no NaN, so that it can be compared
+
+
+class IndependentChannel(Channel):
+    """The exact form: every sample is a fresh draw."""
+
+    def __init__(self, name: str, emission: Emission, timing: Timing) -> None:
+        super().__init__(name, timing)
+        self.emission = emission
+        self.arrival_chance = min(timing.step_s / timing.every_s, 1.0)
+
+    def weigh(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> Weights:
+        return Weights(self.emission.log_likelihoods(readings))
+
+    def forecast(self) -> Forecast:
+        chances = sometimes(self.emission.likelihood, self.arrival_chance)
+        return Forecast(chances, chances, np.arange(len(chances)) > 0)
+
+
+class TemperedChannel(IndependentChannel):
+    """A reading counts by the time since the one before: `persists` of them together count as one."""
+
+    def __init__(
+        self,
+        name: str,
+        emission: Emission,
+        timing: Timing,
+        kind: Literal["sample", "level", "event"],
+        rest: float | None,
+    ) -> None:
+        super().__init__(name, emission, timing)
+        self.kind = kind
+        self.rest = rest  # the reading that means "nothing going on", if there is one
+        # A sample is stuck when it repeats itself. A level may do so, and is stuck when it falls silent while on.
+        self._can_freeze = kind == "sample" and timing.stuck_after_s < math.inf
+        self._can_stick = kind == "level" and rest is not None
+        self.slots = ("silent_s", "value", "unchanged_s")[: 2 + self._can_freeze]
+        self.initial_memory = (0.0, _NO_VALUE, 0.0)[: len(self.slots)]
+
+    def weigh(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> Weights:
+        values, _, gaps_s = self._follow(readings, offline, elapsed, memory)
+        logs = self.emission.log_likelihoods(values)
+        if self.timing.persists_s:
+            logs *= np.minimum(gaps_s / self.timing.persists_s, 1.0)[:, None]
+        return Weights(logs)
+
+    def _follow(
+        self, readings: Readings, offline: Bools, elapsed: int, memory: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The values that count in this step (NaN for none), those before them, and the seconds between the two."""
+        heard = np.isfinite(readings)
+        before = memory[:, 1].copy()
+        passed_s = elapsed * self.timing.step_s
+        gaps_s = memory[:, 0] + passed_s
+        if self.kind != "sample":
+            gaps_s[self._alive(memory)] = passed_s
+        gaps_s[before == _NO_VALUE] = np.inf
+        np.copyto(memory[:, 1], readings, where=heard)
+        self._age(heard, offline, elapsed, memory)
+        if self._can_freeze:
+            memory[:, 2] = np.where(memory[:, 1] == before, memory[:, 2] + passed_s, 0.0)
+            heard &= memory[:, 2] <= self.timing.stuck_after_s
+        if self.kind == "sample":
+            return np.where(heard, memory[:, 1], np.nan), before, gaps_s
+        if self.kind == "event":
+            return np.where(heard, readings, np.where(self._alive(memory), 0.0, np.nan)), before, gaps_s
+        return np.where(self._alive(memory) & (memory[:, 1] != _NO_VALUE), memory[:, 1], np.nan), before, gaps_s
+
+    def _alive(self, memory: Floats) -> Bools:
+        alive = (memory[:, 0] <= self.timing.stale_after_s) & (memory[:, 0] < np.inf)
+        return alive & ~self._stuck(memory) if self._can_stick else alive
+
+    def _stuck(self, memory: Floats) -> Bools:
+        known = memory[:, 1] != _NO_VALUE
+        stuck: Bools = known & (memory[:, 2 if self._can_freeze else 0] > self.timing.stuck_after_s)
+        return stuck if self._can_freeze else stuck & (memory[:, 1] != self.rest)
+
+    def health(self, memory: Floats) -> Ints:
+        health = super().health(memory)
+        if self._can_freeze or self._can_stick:
+            health[self._stuck(memory) & (health != Health.OFFLINE)] = Health.STUCK
+        return health
+
+    def _fresh_share(self) -> float:
+        """How much of a full reading each one is worth."""
+        gap_s = self.timing.step_s if self.kind != "sample" else max(self.timing.every_s, self.timing.step_s)
+        return min(gap_s / self.timing.persists_s, 1.0) if self.timing.persists_s else 1.0
+
+    def forecast(self) -> Forecast:
+        if self.kind == "event":
+            counts = self.emission.likelihood.T
+            return Forecast(counts, counts, np.arange(len(counts)) > 0)
+        return self._forecast(self._fresh_share(), self._fresh_share())
+
+    def _forecast(self, fresh_staying: float, fresh_arriving: float) -> Forecast:
+        """Outcomes: nothing, a reading that is no news, and a fresh reading of each value."""
+        comes = self.arrival_chance if self.kind == "sample" else float(self.arrival_chance > 0)
+        staying, arriving = (
+            np.vstack(
+                [
+                    np.full(len(self.emission.likelihood), 1.0 - comes),
+                    comes * sometimes(self.emission.likelihood, fresh),
+                ]
+            )
+            for fresh in (fresh_staying, fresh_arriving)
+        )
+        return Forecast(staying, arriving, np.arange(len(staying)) > (0 if self.kind == "sample" else 1))
+
+
+class HeldChannel(TemperedChannel):
+    """A value is drawn afresh when the state changes, and otherwise once in `persists` on average."""
+
+    def weigh(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> Weights:
+        values, before, gaps_s = self._follow(readings, offline, elapsed, memory)
+        logs = self.emission.log_likelihoods(values)
+        kept = np.where(np.isnan(values), 0.0, np.exp(-gaps_s / self.timing.persists_s))
+        staying = (kept * (values == before))[:, None] * np.exp(-logs) + (1.0 - kept)[:, None]
+        return Weights(logs, staying)
+
+    def forecast(self) -> Forecast:
+        gap_s = self.timing.step_s if self.kind == "level" else max(self.timing.every_s, self.timing.step_s)
+        return self._forecast(-math.expm1(-gap_s / self.timing.persists_s), 1.0)
