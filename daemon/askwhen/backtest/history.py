@@ -1,6 +1,7 @@
 """Reads a history: which column is which, and whose rows they are."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -12,7 +13,7 @@ from askwhen.arrays import Ints
 from askwhen.backtest.history_cells import CellReader, with_values
 from askwhen.backtest.history_data import History, HistoryOptions, ModelOutline, QueryOutline
 from askwhen.backtest.history_export import EXPORT_COLUMNS, fill_steps, is_export, widen_export
-from askwhen.backtest.history_table import Table, fold, read_table
+from askwhen.backtest.history_table import COMMENT_STARTS, Table, fold, read_table
 from askwhen.backtest.history_times import read_times
 from askwhen.backtest.history_write import is_recording, unguard_recording
 from askwhen.errors import InputError
@@ -60,6 +61,8 @@ def _read_rows(table: Table, model: ModelOutline, zone: ZoneInfo, options: Histo
         entities = tuple(names.unique(maintain_order=True))
         entity = names.cast(pl.Enum(entities)).to_physical().to_numpy().astype(np.int64)
     times = read_times(table, texts, entity, zone, options.date_order, options.time_format)
+    if "" in entities:
+        raise table.error(int(np.argmax(entity == entities.index(""))), "the entity is empty; name it on every row")
 
     columns = [_column(table, sensor.name, options, required=True) for sensor in model.sensors]
     sensors = tuple(
@@ -88,7 +91,10 @@ def _read_rows(table: Table, model: ModelOutline, zone: ZoneInfo, options: Histo
 
     used = {column.name for column in (texts, names, states, *columns, *answer_columns) if column is not None}
     unused = [name for name in table.names if name and name not in used]
-    notes = []
+    notes = [] if recorded else _alike_entities(table, entities)
+    for given, sensor in zip(model.sensors, sensors, strict=True):
+        if sensor.values != given.values:
+            notes.append(f"{table.path}: {sensor.name} holds words, taken as its values: {list(sensor.values)}")
     if names is None and "entity" not in options.columns:
         _refuse_hidden_entities(table, texts, unused)
     if states is None and unused and "state" not in options.columns:
@@ -126,7 +132,7 @@ def _data_rows(table: Table, options: HistoryOptions, recorded: bool) -> Table:
     """Without comments, repeats of the header, rows of spaces and other entities' rows."""
     times = _time_column(table, options)
     stripped = times.str.strip_chars()
-    skip = (stripped.str.starts_with("#") | (stripped == times.name)).fill_null(False)
+    skip = (stripped.str.contains(f"^({'|'.join(COMMENT_STARTS)})") | (stripped == times.name)).fill_null(False)
     if (stripped.fill_null("") == "").any():
         skip |= table.cells.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
     table = table.where(~skip)
@@ -145,10 +151,15 @@ def _entity_column(table: Table, options: HistoryOptions, recorded: bool) -> pl.
     names = _column(table, "entity", options)
     if names is None:
         return None
-    names = names if recorded else names.str.strip_chars()
-    for index in (names.fill_null("") == "").arg_true()[:1]:
-        raise table.error(index, f"{names.name} is empty; name the entity on every row")
-    return names
+    return (names if recorded else names.str.strip_chars().str.normalize("NFC")).fill_null("")
+
+
+def _alike_entities(table: Table, entities: tuple[str, ...]) -> list[str]:
+    seen: dict[str, str] = {}
+    for name in entities:
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            return [f"{table.path}: {other!r} and {name!r} count as two entities; if they are one, spell them alike"]
+    return []
 
 
 def _refuse_hidden_entities(table: Table, times: pl.Series, unused: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from askwhen.specs.sensor import MAX_MAGNITUDE, OFFLINE, SensorSpec
 
 MAX_WORDS = 64  # different words in a column whose values the config leaves out
 _BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "\\n"})
-_GROUPING = "[ '\u2019\u00a0\u202f]"
+_GROUPING = "[ '\u2019]"
 _EITHER_MARK = r"^\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*$"  # 1,234 is one number in Boston and another in Bonn
 _SURE_MARKS = {
     ".": r"^[^.]*\d*\.\d+([eE][-+]?\d+)?\s*$|\d,\d{3},\d{3}",
@@ -131,7 +132,7 @@ def _encode_word(sensor: SensorSpec, text: str) -> float:
 
 
 def _encode_number(sensor: SensorSpec, text: str, mark: str) -> float:
-    word = text.strip().replace("\u2212", "-")
+    word = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
     if word.lower() in _BLANKS:
         return math.nan
     if _NUMBERS[mark].fullmatch(word):

@@ -30,9 +30,10 @@ def widen_export(table: Table, model: ModelOutline, options: HistoryOptions) -> 
             continue
         found = [device for device in present if wanted.lower() in (device, device.partition(".")[2])]
         if len(found) != 1:
+            listed = ", ".join(map(repr, present[:60]))
             raise InputError(
                 f"{table.path} has {len(found) or 'no'} devices called {wanted!r}; choose one with --column "
-                f"{name}=ENTITY_ID, or do without it with --column {name}=. It has: {', '.join(map(repr, present[:60]))}"
+                f"{name}=ENTITY_ID, or do without it with --column {name}=. It has: {listed}"
             )
         columns[name] = values.set((devices != found[0]).fill_null(True), None)
         used.append(found[0])

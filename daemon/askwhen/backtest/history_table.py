@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -17,13 +18,15 @@ from askwhen.errors import InputError
 
 MAX_BYTES = 2 << 30
 SEPARATORS = ",;\t|"
+COMMENT_STARTS = ("#", "//", "```")
+_JSON_START = re.compile(r"(\s*+(#|//|```).*+){0,50}+\s*+(\[\s*+)?\{")
 _LINES_ABOVE_HEADER = 50
 _SPARE_COLUMNS = 2  # they catch the cells of a row that is longer than the header
 
 
 def fold(name: str) -> str:
     """What is left of a name without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold() or name.strip()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold() or name.strip()
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
     text = _read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty; a history needs a header and rows")
-    table = _json_table(path, text) if re.match(r"\s*(\[\s*)?\{", text) else _csv_table(path, text, expected)
+    table = _json_table(path, text) if _JSON_START.match(text) else _csv_table(path, text, expected)
     return table.where(table.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
 
@@ -132,10 +135,12 @@ def _json_table(path: Path, text: str) -> Table:
             records = msgspec.json.decode(text, type=list[dict[str, object]])
             numbers = list(range(1, len(records) + 1))
         else:
-            for number, line in enumerate(text.split("\n"), 1):
-                if line and not line.isspace():
+            # Python's json module writes NaN, which is not JSON.
+            lines = re.sub(r'(": ?)NaN(?=[,}])', r'\1"nan"', text).split("\n")
+            for number, line in enumerate(lines, 1):
+                if line and not line.isspace() and not line.startswith(COMMENT_STARTS):
                     numbers.append(number)
-                    records.append(decode(line))
+                    records.append(decode(line.rstrip(", ")))
     except (msgspec.MsgspecError, RecursionError) as error:
         place = f", row {numbers[-1]}" if numbers else ""
         raise InputError(f"{path}{place}: {error}; write one JSON object on each line") from None

@@ -20,7 +20,7 @@ _PARTS = (
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>z|utc|gmt)?\s*(?:(?<sign>[+-])(?<ahead_h>\d\d?):?(?<ahead_m>\d\d)?)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)(\D.*)?$"
-_FIX = "write it as 2026-01-05T10:00:00Z, or give its layout with --time-format"
+_FIX = "write it as 2026-01-05T10:00:00Z, give its layout with --time-format, or delete a row of units or totals"
 
 
 def read_times(
