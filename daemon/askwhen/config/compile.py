@@ -55,6 +55,8 @@ def left_to_fit(settings: ModelSettings) -> list[str]:
 def compile_outline(name: str, settings: ModelSettings, zone: ZoneInfo) -> Outline:
     states = tuple(settings.states)
     sensors = tuple(compile_sensor(name, sensor) for name, sensor in settings.sensors.items())
+    # A mistake in a sensor is reported there, and not at a query that reads it.
+    compile_channels(settings, sensors)
     window_steps = _window_steps(settings)
     queries = compile_queries(settings, sensors, window_steps, zone)
     return Outline(name, settings.step, window_steps, states, sensors, tuple(settings.actions) or states, queries)
@@ -66,7 +68,7 @@ def compile_model(outline: Outline, settings: ModelSettings, zone: ZoneInfo) -> 
     schedule, periods = compile_schedule(settings, zone)
     regimes = compile_regimes(settings, periods)
     initial = compile_initial(settings, regimes, schedule)
-    channels = compile_channels(settings, outline.sensors, regimes)
+    channels = compile_channels(settings, outline.sensors)
     confusion = 1.0 - np.eye(len(outline.states))
     if settings.confusion is not None:
         with under("confusion"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from askwhen.arrays import Floats
 from askwhen.config.compile_regimes import compile_action_costs
-from askwhen.config.compile_sensors import paid_reading
+from askwhen.config.compile_sensors import paid_reading, usual_persistence_s
 from askwhen.config.fields import format_duration
 from askwhen.config.model_settings import ModelSettings
 from askwhen.config.problems import Problem, index_of, under
@@ -56,7 +56,7 @@ def compile_queries(
                 takes_s=query.takes,
                 answer_chance=query.answer_chance,
                 effects=_effects(query.then, states, Axis("answer", answers)),
-                fresh_after_s=query.fresh_after or 0.0,
+                fresh_after_s=_fresh_after_s(query, likelihood, model),
                 cooldown_s=query.cooldown,
                 rates=query.rates,
                 quiet=quiet_week(query.quiet_hours, zone),
@@ -109,6 +109,17 @@ def _expiry_s(query: QuerySettings, step_s: float, window_steps: int) -> float:
     # A review is in no hurry, but its step should still be in the window when the answer comes.
     review_s = min(window_steps * step_s / 2, _LONGEST_DEFAULT_REVIEW_S) if query.about == "past" else 0.0
     return max(_SHORTEST_DEFAULT_EXPIRY_S, 2 * step_s, 3 * query.takes, review_s)
+
+
+def _fresh_after_s(query: QuerySettings, likelihood: Floats, model: ModelSettings) -> float:
+    """Outside the exact form, a noisy answer's error is taken to last as a sensor's does."""
+    if query.fresh_after is not None:
+        return query.fresh_after
+    sensor = model.sensors.get(query.reads or "")
+    if sensor and sensor.persists is not None:
+        return sensor.persists
+    literal = isinstance(query.likelihood or (sensor and sensor.likelihood), list)
+    return 0.0 if literal or is_exact(likelihood) else usual_persistence_s(model)
 
 
 def _effects(then: dict[str, Any], states: Axis, answers: Axis) -> Floats | None:

@@ -50,6 +50,12 @@ def compile_regimes(settings: ModelSettings, periods: Sequence[Sequence[int]]) -
     return tuple(regimes)
 
 
+def shortest_dwell_s(settings: ModelSettings) -> float:
+    moves = _Moves(Axis("state", tuple(settings.states)), settings.step).changed(settings.states, settings.transitions)
+    fastest = float(moves.leaves_a_step.max())
+    return settings.step / fastest if fastest else math.inf
+
+
 def compile_action_costs(settings: ModelSettings) -> Floats:
     """[action, state], outside any schedule. With no actions: name the state, at a cost of 1 a step when wrong."""
     if not settings.actions:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from askwhen.arrays import Floats
+from askwhen.config.compile_regimes import shortest_dwell_s
 from askwhen.config.model_settings import ModelSettings, SensorSettings
 from askwhen.config.problems import Problem, under
 from askwhen.config.tables import Axis, band_names, likelihood_table, names_in, number, row
@@ -14,7 +15,6 @@ from askwhen.evidence.channel import Channel, Timing
 from askwhen.evidence.emissions import Bands, Bell, Choices, Emission
 from askwhen.evidence.events import EventChannel
 from askwhen.evidence.readings import HeldChannel, IndependentChannel, TemperedChannel
-from askwhen.specs.model import Regime
 from askwhen.specs.sensor import SensorSpec
 
 _ERROR_PERSISTS_S = 600.0
@@ -59,11 +59,15 @@ def _check_keys(settings: SensorSettings) -> None:
         raise Problem(f"the edges make {len(settings.edges) + 1} bands; name that many", "values")
 
 
-def compile_channels(model: ModelSettings, sensors: Sequence[SensorSpec], regimes: Sequence[Regime]) -> list[Channel]:
+def usual_persistence_s(model: ModelSettings) -> float:
+    """How long an error is taken to last: short beside the briefest state, so that changes are still seen."""
+    return min(_ERROR_PERSISTS_S, shortest_dwell_s(model) / 4)
+
+
+def compile_channels(model: ModelSettings, sensors: Sequence[SensorSpec]) -> list[Channel]:
     """A channel for each sensor that has its numbers."""
     states = Axis("state", tuple(model.states))
-    staying = min(regime.transitions.diagonal().min() for regime in regimes)
-    shortest_dwell_s = -model.step / math.log(min(max(staying, 1e-9), 1 - 1e-15))
+    usual_persists_s = usual_persistence_s(model)
     paid = {query.reads for query in model.queries.values()}
     channels: list[Channel] = []
     for sensor in sensors:
@@ -74,7 +78,6 @@ def compile_channels(model: ModelSettings, sensors: Sequence[SensorSpec], regime
             if settings.per_hour is not None:
                 channels.append(_event_channel(sensor, settings, states, model.step))
             else:
-                usual_persists_s = min(_ERROR_PERSISTS_S, shortest_dwell_s / 4)
                 every_s = settings.every or (math.inf if sensor.name in paid else model.step)
                 timing = _timing(settings, model.step, every_s, usual_persists_s)
                 channels.append(_reading_channel(sensor, settings, states, timing))
@@ -163,7 +166,7 @@ def paid_reading(
         raise Problem("an event cannot be read on demand; name a sample or a level", "reads")
     if edges and (sensor.values or (settings.likelihood is not None and edges != settings.edges)):
         raise Problem("the sensor's own values or edges set the answers; drop this", "edges")
-    emission = _checked_emission(sensor, settings, states)
+    emission = _emission(sensor, settings, states) if settings.has_numbers else None
     edges = edges or settings.edges or (emission.usual_edges() if isinstance(emission, Bell) else ())
     if not edges and not sensor.values:
         raise Problem(f"add `values` to sensor {sensor.name}, or `edges` here if it gives a number", "reads")
@@ -171,7 +174,3 @@ def paid_reading(
     if emission is None:
         return answers, np.full((len(states.names), len(answers)), 1.0 / len(answers)), edges
     return answers, emission.between(edges) if isinstance(emission, Bell) else emission.likelihood, edges
-
-
-def _checked_emission(sensor: SensorSpec, settings: SensorSettings, states: Axis) -> Emission | None:
-    return _emission(sensor, settings, states) if settings.has_numbers else None

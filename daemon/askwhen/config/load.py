@@ -18,6 +18,7 @@ from askwhen.config.fields import refuse_unknown_keys
 from askwhen.config.messages import located, problems_of
 from askwhen.config.problems import Problem, suggest, under
 from askwhen.config.settings import ENV_PREFIX, Settings
+from askwhen.config.sources_compile import Source, compile_sources
 from askwhen.errors import InputError
 from askwhen.specs.model import ModelSpec, SiteSpec
 
@@ -34,6 +35,7 @@ class Config:
     path: Path | None
     zone: ZoneInfo
     parsed: Document
+    sources: tuple[Source, ...]
 
     @property
     def document(self) -> dict[str, Any]:
@@ -71,7 +73,8 @@ def _build(document: Document, path: Path | None) -> Config:
     with _locating(document, path):
         refuse_unknown_keys(Settings, document.data)
         settings = Settings(**{key: value for key, value in document.data.items() if value is not None})
-        settings = _with_paths_from(path.absolute().parent if path else Path.cwd(), settings)
+        folder = path.absolute().parent if path else Path.cwd()
+        settings = _with_paths_from(folder, settings)
         zone = ZoneInfo(settings.timezone)
         outlines, models = {}, {}
         for name, model in settings.models.items():
@@ -87,7 +90,8 @@ def _build(document: Document, path: Path | None) -> Config:
             max_entities=settings.limits.entities,
             evict_after_s=settings.limits.evict_after,
         )
-        return Config(settings, outlines, site, path, zone, document)
+        sources = compile_sources(settings, {name: outline.sensors for name, outline in outlines.items()}, folder)
+        return Config(settings, outlines, site, path, zone, document, sources)
 
 
 @contextmanager

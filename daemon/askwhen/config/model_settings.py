@@ -76,6 +76,13 @@ class ModelSettings(Section):
         """This section as plain data, with its preset expanded and the environment applied."""
         return self._written
 
+    @field_validator("step")
+    @classmethod
+    def _whole_milliseconds(cls, step_s: float) -> float:
+        if abs(step_s - round(step_s, 3)) > 1e-9:
+            raise Problem("round it to whole milliseconds")
+        return step_s
+
     @field_validator("states", mode="before")
     @classmethod
     def _listed_states(cls, states: Any) -> Any:

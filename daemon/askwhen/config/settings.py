@@ -13,6 +13,7 @@ from askwhen.config.model_settings import ModelSettings
 from askwhen.config.problems import Problem, suggest
 from askwhen.config.query_settings import ResponderSettings
 from askwhen.config.service import HttpSettings, LimitSettings, LogSettings, MetricsSettings, MqttSettings
+from askwhen.config.sources import HomeAssistantSettings, SourceSettings
 from askwhen.errors import InputError
 
 ENV_PREFIX = "ASKWHEN_"
@@ -42,6 +43,8 @@ class Settings(BaseSettings):
     responders: dict[Name, ResponderSettings] = Field(default_factory=dict)
     overall: ResponderSettings = ResponderSettings()
     models: dict[Name, ModelSettings] = Field(min_length=1)
+    sources: list[SourceSettings] = Field(default_factory=list)
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
 
     @field_validator("timezone")
     @classmethod

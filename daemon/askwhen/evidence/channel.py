@@ -21,7 +21,7 @@ class Timing:
 
 class Weights(NamedTuple):
     log_likelihoods: Floats  # [entity, state]
-    staying: Floats | None = None  # [entity, state]: a further factor where the state has not changed
+    log_staying: Floats | None = None  # [entity, state]: a further term where the state has not changed
 
 
 class Forecast(NamedTuple):

@@ -27,23 +27,25 @@ class DeclaredEvidence(Evidence):
 
     def table(self, step: Step, memory: Floats) -> Table:
         transitions = hold_first(self._recovering[step.regime], step.first)
-        entities, states = len(step.readings), transitions.shape[-1]
         if self.memory_names:
             memory = memory.copy(order="F")
-        logs = staying = None
+        logs = log_staying = None
         for column, (channel, slots) in enumerate(self._channels):
             own_logs, own_staying = channel.weigh(
                 step.readings[:, column], step.offline[:, column], step.elapsed, memory[:, slots]
             )
             logs = own_logs if logs is None else logs + own_logs
             if own_staying is not None:
-                staying = own_staying if staying is None else staying * own_staying
-        if staying is not None:
-            per_entity = np.empty((entities, states, states))
-            per_entity[:] = transitions
-            per_entity.reshape(entities, states * states)[:, :: states + 1] *= staying
-            transitions = per_entity
-        return Table(transitions, np.zeros((entities, states)) if logs is None else logs, memory)
+                log_staying = own_staying if log_staying is None else log_staying + own_staying
+        if logs is None:
+            logs = np.zeros((len(memory), transitions.shape[-1]))
+        if log_staying is None:
+            return Table(transitions, logs, memory)
+        # The larger of staying and arriving goes into the likelihood, so that no factor is above 1.
+        larger = np.maximum(log_staying, 0.0)
+        per_entity = transitions * np.exp(-larger)[:, None, :]
+        np.einsum("eii->ei", per_entity)[:] = transitions.diagonal(0, -2, -1) * np.exp(log_staying - larger)
+        return Table(per_entity, logs + larger, memory)
 
     def outcomes(self, regime: int) -> Outcomes:
         return joint_outcomes(self._transitions[regime], (channel.forecast() for channel, _ in self._channels))

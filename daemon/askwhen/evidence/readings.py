@@ -10,6 +10,7 @@ from askwhen.evidence.base import Health
 from askwhen.evidence.channel import Channel, Forecast, Timing, Weights, sometimes
 from askwhen.evidence.emissions import Emission
 
+_VALUE, _UNWEIGHED, _UNCHANGED = 1, 2, 3  # slots of memory
 _NO_VALUE = -1e30  # beyond any reading; memory holds no NaN, so that it can be compared
 
 
@@ -46,8 +47,8 @@ class TemperedChannel(IndependentChannel):
         # A sample is stuck when it repeats itself. A level may do so, and is stuck when it falls silent while on.
         self._can_freeze = kind == "sample" and timing.stuck_after_s < math.inf
         self._can_stick = kind == "level" and rest is not None
-        self.slots = ("silent_s", "value", "unchanged_s")[: 2 + self._can_freeze]
-        self.initial_memory = (0.0, _NO_VALUE, 0.0)[: len(self.slots)]
+        self.slots = ("silent_s", "value", "unweighed_s", "unchanged_s")[: 3 + self._can_freeze]
+        self.initial_memory = (0.0, _NO_VALUE, math.inf, 0.0)[: len(self.slots)]
 
     def weigh(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> Weights:
         values, _, gaps_s = self._follow(readings, offline, elapsed, memory)
@@ -56,36 +57,36 @@ class TemperedChannel(IndependentChannel):
             logs *= np.minimum(gaps_s / self.timing.persists_s, 1.0)[:, None]
         return Weights(logs)
 
-    def _follow(
-        self, readings: Readings, offline: Bools, elapsed: int, memory: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """The values that count in this step (NaN for none), those before them, and the seconds between the two."""
+    def _follow(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> tuple[Floats, Bools, Floats]:
+        """The values that count in this step (NaN for none), which are repeats, and the seconds since the last did."""
         heard = np.isfinite(readings)
-        before = memory[:, 1].copy()
-        passed_s = elapsed * self.timing.step_s
-        gaps_s = memory[:, 0] + passed_s
-        if self.kind != "sample":
-            gaps_s[self._alive(memory)] = passed_s
-        gaps_s[before == _NO_VALUE] = np.inf
-        np.copyto(memory[:, 1], readings, where=heard)
+        held, unweighed_s = memory[:, _VALUE], memory[:, _UNWEIGHED]
+        repeated = ~heard | (readings == held)
+        np.copyto(held, readings, where=heard)
         self._age(heard, offline, elapsed, memory)
+        passed_s = elapsed * self.timing.step_s
         if self._can_freeze:
-            memory[:, 2] = np.where(memory[:, 1] == before, memory[:, 2] + passed_s, 0.0)
-            heard &= memory[:, 2] <= self.timing.stuck_after_s
-        if self.kind == "sample":
-            return np.where(heard, memory[:, 1], np.nan), before, gaps_s
-        if self.kind == "event":
-            return np.where(heard, readings, np.where(self._alive(memory), 0.0, np.nan)), before, gaps_s
-        return np.where(self._alive(memory) & (memory[:, 1] != _NO_VALUE), memory[:, 1], np.nan), before, gaps_s
+            memory[:, _UNCHANGED] = np.where(repeated, memory[:, _UNCHANGED] + passed_s, 0.0)
+            heard &= ~self._stuck(memory)
+        counts = heard if self.kind == "sample" else self._alive(memory)
+        if self.kind == "level":
+            counts &= held != _NO_VALUE
+        gaps_s = unweighed_s + self.timing.step_s
+        unweighed_s += passed_s
+        unweighed_s[counts] = 0.0
+        values = np.where(heard, held, 0.0) if self.kind == "event" else held
+        return np.where(counts, values, np.nan), repeated, gaps_s
 
     def _alive(self, memory: Floats) -> Bools:
         alive = (memory[:, 0] <= self.timing.stale_after_s) & (memory[:, 0] < np.inf)
         return alive & ~self._stuck(memory) if self._can_stick else alive
 
     def _stuck(self, memory: Floats) -> Bools:
-        known = memory[:, 1] != _NO_VALUE
-        stuck: Bools = known & (memory[:, 2 if self._can_freeze else 0] > self.timing.stuck_after_s)
-        return stuck if self._can_freeze else stuck & (memory[:, 1] != self.rest)
+        held = memory[:, _VALUE]
+        stuck: Bools = (held != _NO_VALUE) & (
+            memory[:, _UNCHANGED if self._can_freeze else 0] > self.timing.stuck_after_s
+        )
+        return stuck if self._can_freeze else stuck & (held != self.rest)
 
     def health(self, memory: Floats) -> Ints:
         health = super().health(memory)
@@ -93,16 +94,17 @@ class TemperedChannel(IndependentChannel):
             health[self._stuck(memory) & (health != Health.OFFLINE)] = Health.STUCK
         return health
 
-    def _fresh_share(self) -> float:
-        """How much of a full reading each one is worth."""
-        gap_s = self.timing.step_s if self.kind != "sample" else max(self.timing.every_s, self.timing.step_s)
-        return min(gap_s / self.timing.persists_s, 1.0) if self.timing.persists_s else 1.0
+    def _usual_gap(self) -> float:
+        """The time between two values that count, in units of `persists`."""
+        gap_s = max(self.timing.every_s, self.timing.step_s) if self.kind == "sample" else self.timing.step_s
+        return gap_s / self.timing.persists_s if self.timing.persists_s else math.inf
 
     def forecast(self) -> Forecast:
         if self.kind == "event":
             counts = self.emission.likelihood.T
             return Forecast(counts, counts, np.arange(len(counts)) > 0)
-        return self._forecast(self._fresh_share(), self._fresh_share())
+        fresh = min(self._usual_gap(), 1.0)
+        return self._forecast(fresh, fresh)
 
     def _forecast(self, fresh_staying: float, fresh_arriving: float) -> Forecast:
         """Outcomes: nothing, a reading that is no news, and a fresh reading of each value."""
@@ -123,12 +125,11 @@ class HeldChannel(TemperedChannel):
     """A value is drawn afresh when the state changes, and otherwise once in `persists` on average."""
 
     def weigh(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> Weights:
-        values, before, gaps_s = self._follow(readings, offline, elapsed, memory)
+        values, repeated, gaps_s = self._follow(readings, offline, elapsed, memory)
         logs = self.emission.log_likelihoods(values)
         kept = np.where(np.isnan(values), 0.0, np.exp(-gaps_s / self.timing.persists_s))
-        staying = (kept * (values == before))[:, None] * np.exp(-logs) + (1.0 - kept)[:, None]
-        return Weights(logs, staying)
+        staying = (kept * repeated)[:, None] * np.exp(-logs) + (1.0 - kept)[:, None]
+        return Weights(logs, np.log(staying))
 
     def forecast(self) -> Forecast:
-        gap_s = self.timing.step_s if self.kind == "level" else max(self.timing.every_s, self.timing.step_s)
-        return self._forecast(-math.expm1(-gap_s / self.timing.persists_s), 1.0)
+        return self._forecast(-math.expm1(-self._usual_gap()), 1.0)

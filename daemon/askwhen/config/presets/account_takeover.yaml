@@ -1,0 +1,26 @@
+# Is someone else using the account? Send one event for each attempt to log in.
+step: 1m
+states:
+  normal: {lasts: 60d}
+  compromised: {lasts: 12h}
+sensors:
+  # The owner goes on logging in during a takeover, so a quiet login never counts against one.
+  login: {kind: event, per_hour: {normal: 0.4, compromised: 0.8}}
+  risky_login: {kind: event, per_hour: {normal: 0.01, compromised: 1}}
+  failed_login: {kind: event, per_hour: {normal: 0.04, compromised: 0.5}}
+actions:
+  allow: {compromised: 600/h}
+  block: {normal: 120/h}
+queries:
+  mfa:
+    cost: 1
+    answers: [pass, fail]
+    likelihood: {normal: {pass: 0.97}, compromised: {pass: 0.05}}
+    then: {fail: {compromised: {normal: 0.9}}}  # a failed challenge usually locks the intruder out
+    when: observed
+    expires: 2m
+    fresh_after: 1m
+    per_hour: 3  # repeated prompts are themselves an attack
+    per_day: 8
+    otherwise: block
+adapt: true

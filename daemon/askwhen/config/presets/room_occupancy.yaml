@@ -1,0 +1,30 @@
+# Is anyone in the room? Use whichever of these sensors the room has.
+step: 1m
+states:
+  empty: {lasts: 3h}
+  occupied: {lasts: 1h}
+sensors:
+  motion:  # passive infrared, which misses people who sit still
+    kind: level
+    values: [off, on]
+    likelihood: {empty: {on: 0.02}, occupied: {on: 0.5}}
+    persists: 4m
+  presence:  # radar
+    kind: level
+    values: [off, on]
+    likelihood: {empty: {on: 0.05}, occupied: {on: 0.92}}
+  door:
+    kind: event
+    per_hour: {empty: 0.3, occupied: 1.5}
+  co2:  # ppm; it lags behind the people
+    kind: sample
+    typical: {empty: 480, occupied: 750}
+    spread: {empty: 120, occupied: 220}
+    every: 5m
+    persists: 45m
+actions:
+  setback: {occupied: 36/h}
+  condition: {empty: 12/h}
+queries:
+  look: {cost: 1, cooldown: 10m}
+adapt: true
