@@ -67,8 +67,10 @@ class SmoothingPlan:
             self._improve(starts[[0, -1]], span, outer_levels)
 
     def _improve(self, starts: Ints, span: int, levels: Sequence[int]) -> None:
+        if not levels:
+            return
         wholes = starts * (self._nodes + 1) + span
-        for level, asking in zip(levels, self._asking(starts, span, levels), strict=False):
+        for level, asking in zip(levels, self._asking(starts, span, levels), strict=True):
             self._costs[level][:, :, wholes] = np.minimum(self._costs[0][:, :, wholes], asking.min(axis=2))
 
     def _splits(self, level: int) -> list[tuple[int, int]]:
@@ -85,13 +87,15 @@ class SmoothingPlan:
         needed = {left for level in levels for left, _ in self._splits(level)}
         left_costs = {level: self._costs[level].take(lefts, axis=2) for level in needed}
         right_costs = {level: self._costs[level].take(rights, axis=2) for level in needed}
+        if max(levels) > 1:
+            chances = into[:, :, None] * onward
         for level in levels:
             (left, right), *others = self._splits(level)
             if others:
                 least = left_costs[left][:, :, None] + right_costs[right]
                 for left, right in others:
                     np.minimum(least, left_costs[left][:, :, None] + right_costs[right], out=least)
-                asking = np.einsum("ijkcs,ijcs,jkcs->ikcs", least, into, onward)
+                asking = np.einsum("ijkcs,ijkcs->ikcs", least, chances)
             else:
                 # With no split to choose, each half is averaged over the answer by itself.
                 asking = np.einsum("ijcs,jkcs->ikcs", left_costs[left] * into, onward)

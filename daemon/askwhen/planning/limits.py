@@ -8,7 +8,7 @@ import numpy as np
 from askwhen.arrays import Floats
 
 # Limits come from a fixed estimate of the work, never from a clock, so they are the same on every machine.
-_LIVE_NANOSECONDS = 6e7
+_LIVE_NANOSECONDS = 1e8
 _OFFLINE_NANOSECONDS = 6e10
 _MOST_NUMBERS = 1.2e8  # held in memory at once
 _MOST_STEPS = 1_000_000
@@ -42,7 +42,7 @@ class Workload:
 
         return bisect_right(range(1, _MOST_STEPS + 1), 1.0, key=share)
 
-    def refusal(self, steps: int, *, live: bool) -> str | None:
+    def refusal(self, steps: int, *, live: bool, shorten: str = "shorten the window") -> str | None:
         """Why this window cannot be planned and what to use instead, or None if it can."""
         if self.planner != "myopic" and not self.exact:
             return f"the {self.planner} planner needs exact answers, and this query is noisy; use the myopic planner"
@@ -60,7 +60,7 @@ class Workload:
             ),
         }
         fixes = [fix for fix, other in others.items() if steps <= other.largest_window(live=live)]
-        return f"{problem}, not {steps:,}; {', or '.join(['shorten the window', *fixes[:2]])}"
+        return f"{problem}, not {steps:,}; {', or '.join([shorten, *fixes[:2]])}"
 
     def _work(self, steps: int) -> tuple[float, float]:
         """Estimated nanoseconds, and numbers in memory."""
@@ -80,5 +80,5 @@ class Workload:
             return segments + 2 * levels * steps**2, 6 * pairs
         inner_levels = max(levels - 2, 1)
         splits = inner_levels * (inner_levels + 1) / 2
-        nanoseconds = segments + triples * (0.7 + 0.7 * splits + 6 * inner_levels / states) + 20_000 * steps * levels
+        nanoseconds = segments + triples * (0.7 + splits + 2 * inner_levels / states) + 20_000 * steps * levels
         return nanoseconds, (6 + 1.5 * levels + states) * pairs
