@@ -76,8 +76,8 @@ class World:
 
 
 def begins(spells: Bools) -> Bools:
-    return spells & changes(spells)
+    return spells & np.diff(spells, axis=0, prepend=spells[:1])
 
 
-def changes(spells: Bools) -> Bools:
-    return np.diff(spells, axis=0, prepend=spells[:1])
+def begins_or_ends(spells: Bools) -> Bools:
+    return begins(spells) | begins(spells[::-1])[::-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askwhen_sim.world import Story, World, changes
+from askwhen_sim.world import Story, World, begins_or_ends
 
 
 def tell(world: World) -> Story:
@@ -20,7 +20,7 @@ def tell(world: World) -> Story:
     out_of_view = world.episodes(0.3, mean_s=15 * 60)
     own_motion = (45 * active + 5 * resting + 0.4 * asleep) * np.where(out_of_view, 0.1, 1) * world.character(0.3)
     motion = world.counts(0.05 + 6 * cat_about + own_motion)
-    door = (changes(away) & world.chance(0.95)) + world.counts(0.005 + 0.4 * active + 0.03 * resting)
+    door = (begins_or_ends(away) & world.chance(0.95)) + world.counts(0.005 + 0.4 * active + 0.03 * resting)
     phone_left = world.episodes(0.15, mean_s=2 * 3600)
     walking = world.episodes(6.0 * active + 2.0 * away + 0.5 * resting, mean_s=7 * 60)
     reading_in_bed = resting & world.episodes(0.04 + 0.3 * world.between(21, 23), mean_s=40 * 60)

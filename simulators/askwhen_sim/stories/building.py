@@ -1,6 +1,6 @@
 """Zones of a building: staff by day, cleaners at dusk, a rare intruder, and draughts that trip the sensors."""
 
-from askwhen_sim.world import Story, World, begins, changes
+from askwhen_sim.world import Story, World, begins, begins_or_ends
 
 
 def tell(world: World) -> Story:
@@ -9,7 +9,7 @@ def tell(world: World) -> Story:
     cleaning = world.episodes(0.3 * (world.between(18, 21) & world.workday), mean_s=15 * 60, spread=0.3)
     staff = visits | cleaning
     dark = world.between(21, 6)
-    intruder = world.episodes(0.001 + 0.006 * dark, mean_s=18 * 60) & ~staff
+    intruder = world.episodes(0.002 + 0.008 * dark, mean_s=25 * 60) & ~staff
     draught = world.episodes(0.01 * world.character(1.0), mean_s=20 * 60)
 
     # People move in bursts, and between them sit too still to be seen.
@@ -19,8 +19,8 @@ def tell(world: World) -> Story:
     )
     # One in six follows a colleague in, or finds the door propped open, and shows no badge.
     badge = (begins(staff) & world.chance(5 / 6)) + world.counts(0.005 + 2 * staff)
-    door = (changes(staff) & world.chance(0.9)) + world.counts(0.01 + 3 * staff + 1 * intruder)
-    door += changes(intruder) & world.chance(0.6)
+    door = (begins_or_ends(staff) & world.chance(0.9)) + world.counts(0.01 + 3 * staff + 1 * intruder)
+    door += begins_or_ends(intruder) & world.chance(0.6)
     return Story(
         states={"empty": ~staff, "staff": staff, "intruder": intruder},
         readings={"motion": motion, "door": door, "badge": badge},

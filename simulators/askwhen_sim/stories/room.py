@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askwhen_sim.world import Story, World, changes
+from askwhen_sim.world import Story, World, begins_or_ends
 
 _CO2_REPORT_S = 300
 
@@ -18,7 +18,7 @@ def tell(world: World) -> Story:
     out_of_view = world.episodes(0.25, mean_s=25 * 60)
     fan = world.episodes(0.04 * world.character(0.8), mean_s=50 * 60)
     presence = world.held(occupied & ~out_of_view, hold_s=120) | fan
-    door = (changes(occupied) & world.chance(0.8)) + world.counts(0.02 + 0.1 * open_hours + 1.0 * occupied)
+    door = (begins_or_ends(occupied) & world.chance(0.8)) + world.counts(0.02 + 0.1 * open_hours + 1.0 * occupied)
 
     crowded, window_open = world.episodes(0.3, mean_s=2 * 3600), world.episodes(0.05, mean_s=2 * 3600)
     breath_ppm = occupied * (350 + 450 * crowded) * np.where(window_open, 0.25, 1) * world.character(0.25)
