@@ -51,6 +51,7 @@ def read_document(path: Path) -> Document:
     if not isinstance(root, MappingNode):
         raise InputError(f"{path}, line 1: not a config; it needs a `models:` key at the top")
     reader = _Reader(path)
+    reader.size(root)
     return Document(reader.read(root, ()), reader.lines)
 
 
@@ -72,12 +73,21 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.lines: dict[Keys, int] = {(): 1}
-        self.values_left = MAX_VALUES
+        self._sizes: dict[int, int] = {}
+
+    def size(self, node: Node) -> int:
+        """How many values there would be with aliases expanded, found without expanding them."""
+        if isinstance(node.value, str):
+            return 1
+        if id(node) not in self._sizes:
+            self._sizes[id(node)] = 1  # an alias may hold itself
+            children = node.value if isinstance(node, SequenceNode) else [value for _, value in node.value]
+            self._sizes[id(node)] += sum(map(self.size, children))
+        if self._sizes[id(node)] > MAX_VALUES:
+            raise self._error(node, (), f"over {MAX_VALUES:,} values with aliases expanded; use fewer")
+        return self._sizes[id(node)]
 
     def read(self, node: Node, keys: Keys) -> Any:
-        self.values_left -= 1
-        if self.values_left < 0:
-            raise self._error(node, keys[:1], f"over {MAX_VALUES:,} values with aliases expanded; use fewer")
         if len(keys) > MAX_DEPTH:
             raise self._error(node, keys[:3], f"nested more than {MAX_DEPTH} deep; does an alias hold itself?")
         if not str(node.tag).startswith(_TAG):

@@ -41,8 +41,12 @@ class Section(BaseModel):
 def refuse_unknown_keys(section: type[BaseModel], written: dict[str, Any]) -> None:
     known = [field.alias or name for name, field in section.model_fields.items()]
     for key in written:
-        if key not in known and key not in section.model_fields:
-            raise Problem(f"unknown key; {suggest(str(key), known)}", key)
+        if key in known or key in section.model_fields:
+            continue
+        # In {password:a,b} YAML sees two bare keys, which must not be shown.
+        if written[key] is None and (":" in str(key) or {"password", "token"} & set(known)):
+            raise Problem("has an unknown key with no value; put a space after each colon, and quote text with commas")
+        raise Problem(f"unknown key; {suggest(str(key), known)}", key)
 
 
 def parse_duration(text: str | float) -> float:

@@ -12,7 +12,7 @@ from askwhen.config.settings import ENV_PREFIX, ENV_SEPARATOR, secret_files
 from askwhen.errors import InputError
 
 _MOST_SHOWN = 10
-_MAPPING = "needs `key: value` pairs, indented under it or in { }"
+_MAPPING = "needs `key: value` pairs, indented under it or in braces"
 _LIST = "needs a list, such as [a, b]"
 _WORDING = {
     "missing": "missing; add this key",

@@ -20,13 +20,14 @@ def expand_preset(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, null removes a key, and anything else replaces."""
+    """Mappings merge key by key, and null removes a key. Anything else replaces, as does a sensor of another kind."""
     merged = dict(base)
     for key, value in changes.items():
+        old = merged.get(key)
         if value is None and key in merged:
             del merged[key]
-        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
-            merged[key] = overlay(merged[key], value)
+        elif isinstance(value, dict) and isinstance(old, dict) and value.get("kind") in (None, old.get("kind")):
+            merged[key] = overlay(old, value)
         else:
             merged[key] = value
     return merged

@@ -3,6 +3,7 @@ step: 1m
 states:
   normal: {lasts: 60d}
   compromised: {lasts: 12h}
+initial: {compromised: 0.0002}  # a new account is no more suspect than a quiet one
 sensors:
   # The owner goes on logging in during a takeover, so a quiet login never counts against one.
   login: {kind: event, per_hour: {normal: 0.4, compromised: 0.8}}
