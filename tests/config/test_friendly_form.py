@@ -4,11 +4,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 from scipy.linalg import expm
+from tests.support.configs import Follower, model_from_yaml
 
 from askwhen.config.compile import model_from_source
 from askwhen.config.fields import parse_duration
 from askwhen.config.schedule import minutes_of
-from tests.support.configs import Follower, model_from_yaml
 
 ZONE = """
 step: 30s

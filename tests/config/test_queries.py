@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
+from tests.support.configs import model_from_yaml
 
 from askwhen.specs.query import MustAsk, Rate
-from tests.support.configs import model_from_yaml
 
 MODEL = """
 step: 1m

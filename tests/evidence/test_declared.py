@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from tests.support.configs import Follower, model_from_yaml
 
 from askwhen.evidence.base import Step
 from askwhen.evidence.emissions import Bell
-from tests.support.configs import Follower, model_from_yaml
 
 ROOM = """
 step: 1m

@@ -1,7 +1,7 @@
 import pytest
+from tests.support.configs import Follower, model_from_yaml
 
 from askwhen.evidence.base import Health
-from tests.support.configs import Follower, model_from_yaml
 
 LEVEL = "{kind: level, likelihood: {empty: {on: 0.03}, occupied: {on: 0.8}}}"
 EVENT = "{kind: event, per_hour: {empty: 0.5, occupied: 20}}"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from tests.support.configs import model_from_yaml
 
 from askwhen.config.presets import PRESET_FILES
 from askwhen.evidence.outcomes import MAX_OUTCOMES
-from tests.support.configs import model_from_yaml
 
 TWO_STATES = "{step: 1m, states: [low, high], transitions: [[0.9, 0.1], [0.2, 0.8]]}"
 GAUGE = {"values": ["a", "b"], "likelihood": [[0.7, 0.3], [0.4, 0.6]]}
