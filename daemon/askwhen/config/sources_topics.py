@@ -98,7 +98,8 @@ def overlap(one: Filter, other: Filter) -> bool:
 
 def own_filters(prefix: str) -> list[Filter]:
     """The daemon's traffic. Its status is left out: `+/status` is how ESPHome nodes say that they are alive."""
-    tails = ["obs/#", "answer/#", *(f"{name}/+/+" for name in ("query", "cancel", "state", "verdict", "outcome"))]
+    tails = [f"{name}/#" for name in ("obs", "answer", "label", "shadow")]
+    tails += [f"{name}/+/+" for name in ("query", "cancel", "state", "verdict", "outcome", "timeline")]
     return [Pattern(f"{prefix}/{tail}").levels for tail in tails]
 
 
