@@ -111,7 +111,7 @@ def test_a_horizon_schedules_the_coming_steps(run):
     plan = run("--planner", "subset", "--horizon", "6h", "--budget", 2, "--json")
     assert (plan["steps"], plan["gain"]) == ([5 + step for step in expected.steps], approx(expected.gain))
     assert len(plan["values"]) == 11
-    quiet = CONFIG.replace("cost: 0.15", 'cost: 0.15, quiet: "05:00-09:00"')
+    quiet = CONFIG.replace("cost: 0.15", 'cost: 0.15, quiet_hours: "05:00-09:00"')
     assert run("--planner", "subset", "--horizon", 6, "--json", config=quiet)["steps"] == [9, 10]
 
 

@@ -19,7 +19,7 @@ class OnlineFilter:
     """
 
     def __init__(self, prior: ArrayLike) -> None:
-        self.belief = checked_prior(prior)  # [state]
+        self.belief: Floats = checked_prior(prior)  # [state]
         self.log_likelihood = 0.0  # of all the evidence so far, in nats
         self.impossible_steps = 0
 
