@@ -1,0 +1,46 @@
+"""The answer that each query would get at each labelled step."""
+
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askwhen.arrays import Floats, Ints
+from askwhen.backtest.history_data import History
+from askwhen.backtest.steps import Steps
+from askwhen.specs.model import ModelSpec
+
+
+def draw_answers(spec: ModelSpec, history: History, steps: Steps, seed: int = 0) -> Ints:
+    """[cell, query]: from the query's column, or else drawn from the label. -1 with no label, or if none would come.
+
+    A draw depends on the seed, the query, the entity and the step, and on no other row.
+    """
+    entity_keys = np.array([_key(entity) for entity in history.entities], np.uint64)
+    cell_keys = _scrambled(entity_keys[steps.entity] + steps.step.astype(np.uint64))
+    answers = np.empty((len(steps), len(spec.queries)), np.int64)
+    for index, query in enumerate(spec.queries):
+        shares = _shares(cell_keys, f"{seed}/answer/{query.name}")
+        drawn = np.zeros(len(steps), np.int64)
+        for bound in query.likelihood.cumsum(axis=1).T[:-1]:
+            drawn += bound[steps.labels] <= shares
+        given = steps.latest(history.answers[:, index])
+        comes = (steps.labels >= 0) & (_shares(cell_keys, f"{seed}/comes/{query.name}") < query.answer_chance)
+        answers[:, index] = np.where(comes, np.where(given >= 0, given, drawn), -1)
+    return answers
+
+
+def _key(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def _shares(cell_keys: NDArray[np.uint64], purpose: str) -> Floats:
+    """A uniform number in [0, 1) per cell."""
+    return (_scrambled(cell_keys ^ np.uint64(_key(purpose))) >> np.uint64(11)).astype(np.float64) / 2.0**53
+
+
+def _scrambled(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
