@@ -246,3 +246,13 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(read, start, length
         assert "history.csv" in str(error)
     else:
         assert np.isfinite(history.times).all()
+
+
+def test_json_lines_keep_a_late_key_and_place_a_late_fault(read):
+    record = {"time": 1768467600.125, "entity": 7, "co2": NAN, "motion": 0, "door": "shut"}
+    lines = f"{json.dumps(record)}\n" * 1500
+    history = read(lines + json.dumps(record | {"State": "occupied"}))
+    assert (history.entities, history.times[0], history.labels[-1]) == (("7",), 1768467600.125, 1)
+    for fault in ('{"time": ', "[1]", "words"):
+        with pytest.raises(InputError, match="row 1501"):
+            read(lines + fault)

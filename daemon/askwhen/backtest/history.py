@@ -13,7 +13,7 @@ from askwhen.arrays import Ints
 from askwhen.backtest.history_cells import CellReader, with_values
 from askwhen.backtest.history_data import History, HistoryOptions, ModelOutline, QueryOutline
 from askwhen.backtest.history_export import EXPORT_COLUMNS, fill_steps, is_export, widen_export
-from askwhen.backtest.history_table import COMMENT_STARTS, Table, fold, read_table
+from askwhen.backtest.history_table import COMMENT, Table, fold, read_table
 from askwhen.backtest.history_times import read_times
 from askwhen.backtest.history_write import is_recording, unguard_recording
 from askwhen.errors import InputError
@@ -132,7 +132,7 @@ def _data_rows(table: Table, options: HistoryOptions, recorded: bool) -> Table:
     """Without comments, repeats of the header, rows of spaces and other entities' rows."""
     times = _time_column(table, options)
     stripped = times.str.strip_chars()
-    skip = (stripped.str.contains(f"^({'|'.join(COMMENT_STARTS)})") | (stripped == times.name)).fill_null(False)
+    skip = (stripped.str.contains(COMMENT) | (stripped == times.name)).fill_null(False)
     if (stripped.fill_null("") == "").any():
         skip |= table.cells.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
     table = table.where(~skip)

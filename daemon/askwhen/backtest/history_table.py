@@ -18,9 +18,11 @@ from askwhen.errors import InputError
 
 MAX_BYTES = 2 << 30
 SEPARATORS = ",;\t|"
-COMMENT_STARTS = ("#", "//", "```")
+COMMENT = "^(#|//|```)"
 _JSON_START = re.compile(r"(\s*+(#|//|```).*+){0,50}+\s*+(\[\s*+)?\{")
 _LINES_ABOVE_HEADER = 50
+_SAMPLED_LINES = 1000
+_MAX_KEYS = 1000
 _SPARE_COLUMNS = 2  # they catch the cells of a row that is longer than the header
 
 
@@ -58,7 +60,7 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
     text = _read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty; a history needs a header and rows")
-    table = _json_table(path, text) if _JSON_START.match(text) else _csv_table(path, text, expected)
+    table = _json_table(path, text, expected) if _JSON_START.match(text) else _csv_table(path, text, expected)
     return table.where(table.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
 
@@ -126,29 +128,38 @@ def _csv_with_loose_quotes(path: Path, body: str, separator: str, lines_above: i
     return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
 
-def _json_table(path: Path, text: str) -> Table:
-    numbers: list[int] = []
-    records: list[dict[str, object]] = []
-    decode = msgspec.json.Decoder(dict[str, object]).decode
+def _json_table(path: Path, text: str, expected: Collection[str]) -> Table:
+    if "NaN" in text:  # Python's json module writes it, though it is not JSON
+        text = re.sub(r'(": ?)NaN(?=\s*[,}])', r'\1"nan"', text)
+    if re.match(r"\s*\[", text):
+        try:
+            text = b"\n".join(msgspec.json.decode(text.replace("\n", " "), type=list[msgspec.Raw])).decode()
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise InputError(f"{path}: {error}; write one JSON object on each line") from None
+    lines = pl.Series(text.split("\n")).str.strip_chars(", \t")
+    filled = (lines != "") & ~lines.str.contains(COMMENT)
+    table = Table(path, ("line",), lines.to_frame(), pl.int_range(1, len(lines) + 1, eager=True)).where(filled)
+    lines = table.cells.to_series()
+    names = _json_keys(table, _SAMPLED_LINES)
+    for name in [name for name in expected if name and fold(name) not in map(fold, names)]:
+        pattern = f'(?i)"({pl.escape_regex(name)})"\\s*:'  # a key may first come late in the file
+        names += lines.filter(lines.str.contains(pattern)).head(1).str.extract(pattern).to_list()
+    if not 0 < len(names) <= _MAX_KEYS:
+        raise InputError(f"{path} has {len(names)} different keys; a history has between 1 and {_MAX_KEYS:,}")
     try:
-        if text.lstrip().startswith("["):
-            records = msgspec.json.decode(text, type=list[dict[str, object]])
-            numbers = list(range(1, len(records) + 1))
-        else:
-            # Python's json module writes NaN, which is not JSON.
-            lines = re.sub(r'(": ?)NaN(?=[,}])', r'\1"nan"', text).split("\n")
-            for number, line in enumerate(lines, 1):
-                if line and not line.isspace() and not line.startswith(COMMENT_STARTS):
-                    numbers.append(number)
-                    records.append(decode(line.rstrip(", ")))
-    except (msgspec.MsgspecError, RecursionError) as error:
-        place = f", row {numbers[-1]}" if numbers else ""
-        raise InputError(f"{path}{place}: {error}; write one JSON object on each line") from None
-    names = tuple(dict.fromkeys(name for record in records for name in record))
-    if not 0 < len(names) <= 1000:
-        raise InputError(f"{path} has {len(names)} different keys; a history has between 1 and 1,000")
-    columns = {
-        str(place): [None if (cell := record.get(name)) in (None, "") else str(cell) for record in records]
-        for place, name in enumerate(names)
-    }
-    return Table(path, names, pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), pl.Series(numbers))
+        cells = pl.read_ndjson(lines.str.join("\n").item().encode(), schema=dict.fromkeys(names, pl.String))
+    except pl.exceptions.PolarsError as error:
+        _json_keys(table, len(lines))  # finds the row
+        raise InputError(f"{path}: {error}; write one JSON object on each line") from None
+    return replace(table, names=tuple(cells.columns), cells=cells.select(pl.all().replace("", None)))
+
+
+def _json_keys(lines: Table, count: int) -> list[str]:
+    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    keys: dict[str, msgspec.Raw] = {}
+    for index, line in enumerate(lines.cells.to_series().head(count)):
+        try:
+            keys |= decode(line)
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise lines.error(index, f"{error}; write one JSON object on each line") from None
+    return list(keys)
