@@ -72,5 +72,6 @@ class Batch:
     observations: dict[str, Observations] = field(default_factory=dict)  # by model
     answers: list[Answer] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
-    ask: bool = True  # False: take everything in, but open no query
-    sweep: bool = False
+    ask: bool = True  # False while catching up: take everything in, but open and expire no query
+    sweep: bool = False  # also decide for entities that no observation names
+    plans: int | None = None  # most windows to plan past queries over; None for all that are due

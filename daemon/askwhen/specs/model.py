@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from askwhen.arrays import Floats
+import numpy as np
+
+from askwhen.arrays import Floats, Ints
 from askwhen.evidence.base import Evidence
 from askwhen.specs.query import QuerySpec, ResponderSpec
 from askwhen.specs.sensor import SensorSpec
@@ -36,6 +38,13 @@ class ModelSpec:
     audit_every_steps: int | None = None  # ask an entity that has gone this long unasked, to test the model
     price_factor: float = 1.0  # plan as if queries cost this many times what they do
     accepts_labels: bool = False  # take a volunteered state, with no query
+
+    def step_at(self, time_s: float) -> int:
+        """Steps since the Unix epoch. Counted in milliseconds, since a step such as 0.1 s has no exact float."""
+        return int((time_s * 1000 + 0.01) // round(self.step_s * 1000))
+
+    def steps_at(self, times_s: Floats) -> Ints:
+        return ((times_s * 1000 + 0.01) // round(self.step_s * 1000)).astype(np.int64)
 
     def regime_at(self, time_s: float) -> int:
         return self.schedule.at(time_s) if self.schedule else 0

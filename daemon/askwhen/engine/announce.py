@@ -1,0 +1,33 @@
+"""Which changes of action are published. A belief that hovers at a boundary must not flood the state topic."""
+
+import numpy as np
+
+from askwhen.arrays import Floats, Ints
+from askwhen.engine.fleet import Fleet
+from askwhen.engine.rows import NONE
+
+_CLEAR_MARGIN = 0.2  # between two actions' expected costs, as a share of their sum: this change is never damped
+_FORGIVE_STEPS = 30  # once the allowance is spent, one marginal change is published in this many steps
+_ALLOWANCE = 2
+
+
+def resting_action(fleet: Fleet, step: int) -> int:
+    return int((fleet.action_costs(step) @ fleet.spec.initial).argmin())
+
+
+def changes_to_announce(fleet: Fleet, rows: Ints, actions: Ints, expected_costs: Floats, step: int) -> Ints:
+    """Places in `rows` whose action is to be published. They are marked as published."""
+    marks = fleet.table.marks
+    published = marks["published"][rows]
+    standing = np.where(published == NONE, resting_action(fleet, step), published)
+    places = (actions != standing).nonzero()[0]
+    if not len(places):
+        return places
+    old, new = expected_costs[places, standing[places]], expected_costs[places, actions[places]]
+    calm_at = np.maximum(marks["calm_at"][rows[places]], step)
+    clear = (old - new >= _CLEAR_MARGIN * (old + new)) | (new > old)
+    due = clear | (calm_at - step <= _ALLOWANCE * _FORGIVE_STEPS)
+    places = places[due]
+    marks["published"][rows[places]] = actions[places]
+    marks["calm_at"][rows[places]] = np.minimum(calm_at[due], step + _ALLOWANCE * _FORGIVE_STEPS) + _FORGIVE_STEPS
+    return places

@@ -1,0 +1,30 @@
+"""Recognises observations that have been taken before."""
+
+from collections.abc import Iterable
+
+REMEMBERED = 250_000  # at least this many of the latest, and at most twice as many
+
+
+class Fingerprints:
+    def __init__(self) -> None:
+        self._newer: set[int] = set()
+        self._older: set[int] = set()
+        self.unsaved: list[int] = []
+
+    def repeats(self, fingerprints: dict[int, int]) -> list[int]:
+        """The keys whose fingerprint has been seen. The others are remembered."""
+        repeated = []
+        newer, older = self._newer, self._older
+        for key, fingerprint in fingerprints.items():
+            if fingerprint in newer or fingerprint in older:
+                repeated.append(key)
+            else:
+                newer.add(fingerprint)
+                self.unsaved.append(fingerprint)
+        self.restore(())
+        return repeated
+
+    def restore(self, fingerprints: Iterable[int]) -> None:
+        self._newer.update(fingerprints)
+        if len(self._newer) >= REMEMBERED:
+            self._older, self._newer = self._newer, set()

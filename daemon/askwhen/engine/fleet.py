@@ -1,0 +1,239 @@
+"""The forward filter and the sliding window of every entity of one model.
+
+An entity is filtered only as far as it has been needed. Steps here are counted from `origin`, which moves when the
+system clock jumps.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from askwhen.arrays import Bools, Floats, Ints, Readings
+from askwhen.engine.cells import Cells, combine, spread
+from askwhen.engine.changes import Births, Changes, Write
+from askwhen.engine.reasons import IS_LIMIT
+from askwhen.engine.rows import NONE, Rows
+from askwhen.engine.stepper import Stepped, Stepper
+from askwhen.engine.window import Window, WindowBuilder
+from askwhen.specs.model import ModelSpec
+
+_ALL = slice(None)
+
+
+class Fleet:
+    def __init__(self, spec: ModelSpec, durable: bool = False, ring: tuple[int, int] | None = None) -> None:
+        """`ring` is the reach and the stride of a stored fleet."""
+        self.spec = spec
+        self.stepper = Stepper(spec)
+        self.state_count = len(spec.states)
+        self.origin = 0
+        self.impossible_count = 0
+        longest_wait = max((math.ceil(query.expires_s / spec.step_s) for query in spec.queries), default=0)
+        # An answer can reach further back than an observation: its step may leave the window while it is awaited.
+        reach = spec.window_steps + min(spec.window_steps, longest_wait)
+        self.reach, self.stride = ring or (reach, 2 * math.isqrt(spec.window_steps))
+        self.slots = self.reach + self.stride
+        self._checkpoint_count = self.reach // self.stride + 2
+        shape = (self.slots, self.stepper.column_count)
+        self.table = Rows(
+            spec.name, self.stepper.initial_carry, self._checkpoint_count, shape, len(spec.sensors), len(spec.queries)
+        )
+        self.is_event = np.array([sensor.kind == "event" for sensor in spec.sensors], bool)
+        self.changes = Changes() if durable else None
+        otherwise = [NONE if query.otherwise is None else query.otherwise for query in spec.queries]
+        self._otherwise = np.array([*otherwise, NONE]) if max(otherwise, default=NONE) != NONE else None
+
+    def step_at(self, time_s: float) -> int:
+        return self.spec.step_at(time_s) - self.origin
+
+    def time_of(self, step: int) -> float:
+        return (step + self.origin) * self.spec.step_s
+
+    def position_at(self, time_s: float) -> float:
+        """The time in steps, with its fraction."""
+        return time_s / self.spec.step_s - self.origin
+
+    def rows(self, entities: Sequence[str]) -> Ints:
+        """NONE for an unknown entity."""
+        find = self.table.index.get
+        return np.array([find(entity, NONE) for entity in entities], np.int64)
+
+    def beliefs(self, rows: Ints) -> Floats:
+        return self.table.head.take(rows, axis=0)[:, : self.state_count]
+
+    def memory(self, rows: Ints) -> Floats:
+        return self.table.head.take(rows, axis=0)[:, self.state_count :]
+
+    def action_costs(self, step: int) -> Floats:
+        return self.spec.regimes[self.spec.regime_at(self.time_of(step))].action_costs
+
+    def actions(self, rows: Ints, expected_costs: Floats | None = None) -> Ints:
+        """The action of least expected cost, unless a limit holds back a query that names another."""
+        if expected_costs is None:
+            expected_costs = self.beliefs(rows) @ self.action_costs(int(self.table.step[rows].max(initial=0))).T
+        actions: Ints = expected_costs.argmin(axis=1)
+        if self._otherwise is None:
+            return actions
+        otherwise = self._otherwise[self.table.marks["query"][rows]]
+        return np.where(IS_LIMIT[self.table.marks["reason"][rows]] & (otherwise != NONE), otherwise, actions)
+
+    def add(self, names: list[str], step: int) -> Ints:
+        rows = self.table.add(names, step)
+        if self.changes is not None:
+            self.changes.births.append(Births(step, rows, names))
+        return rows
+
+    def remove(self, rows: Ints) -> None:
+        self.table.remove(rows)
+        if self.changes is None:
+            self.table.free += rows.tolist()
+        else:
+            self.changes.deaths.append(rows)
+
+    def mark(self, rows: Ints) -> None:
+        """Note that these rows' marks have changed."""
+        if self.changes is not None and len(rows):
+            self.changes.marked.append(rows)
+
+    def take_changes(self) -> Changes:
+        assert self.changes is not None
+        changes, self.changes = self.changes, Changes()
+        for rows in changes.deaths:
+            self.table.free += rows.tolist()
+        return changes
+
+    def observe(
+        self, touched: Ints, rows: Ints, steps: Ints, fractions: Floats, readings: Readings, until: int
+    ) -> None:
+        """Merge observations into their steps. `touched` is `rows` without repeats."""
+        self._open_slots(touched, until)
+        new = spread(rows, steps, fractions, readings)
+        at = (new.rows, new.steps % self.slots, new.columns)
+        repeats = len(touched) < len(rows) and len(new.rows)
+        places = np.ravel_multi_index(at, self.table.cells.shape) if repeats else None
+        self._write(touched, combine(new, self.table.cells[at], self.table.stamps[at], self.is_event, places), until)
+
+    def write(self, touched: Ints, cells: Cells, until: int) -> None:
+        """Set cells outright, and filter the `touched` rows up to `until`."""
+        self._open_slots(touched, until)
+        self._write(touched, cells, until)
+
+    def advance(self, rows: Ints, until: int) -> None:
+        behind = rows[self.table.step[rows] < until]
+        if len(behind):
+            self._open_slots(behind, until)
+            self._filter(behind, self.table.step[behind] + 1, until)
+
+    def begin_from(self, rows: Ints, carry: Floats, step: int) -> None:
+        """Give these rows an empty window that starts at `step`, with this carry in place of the initial one."""
+        table = self.table
+        table.inherited[rows] = True
+        table.step[rows] = table.born[rows] = step
+        table.carry[rows] = table.head[rows] = carry
+        table.checkpoints[rows, step // self.stride % self._checkpoint_count] = carry
+
+    def window(self, row: int) -> Window:
+        return self.windows(np.array([row]))[0]
+
+    def windows(self, rows: Ints, length: int | None = None) -> list[Window]:
+        """The last `length` steps of rows that stand at the same step."""
+        until = int(self.table.step[rows[0]])
+        firsts = np.maximum(until - (length or self.spec.window_steps) + 1, self.table.born[rows])
+        starts, carry = self._rewind(rows, firsts)
+        builder = WindowBuilder(self.stepper, len(rows), int(starts.min()) + self.origin, until + self.origin)
+        for step, active, before, cells, stepped in self._run(rows, starts, carry, until):
+            builder.add(step + self.origin, active, before, cells, stepped)
+        return [builder.window(index, first + self.origin) for index, first in enumerate(firsts.tolist())]
+
+    def _rewind(self, rows: Ints, steps: Ints) -> tuple[Ints, Floats]:
+        """For each row, a step no later than the given one, and the carry before it."""
+        table = self.table
+        starts = np.maximum(steps - steps % self.stride, table.born[rows])
+        carry = table.checkpoints[rows, starts // self.stride % self._checkpoint_count]
+        return starts, carry
+
+    def _open_slots(self, rows: Ints, until: int) -> None:
+        """Clear the ring for the steps that these rows are about to enter."""
+        table = self.table
+        steps = table.step[rows]
+        oldest = int(steps.min(initial=until))
+        if oldest >= until:
+            return
+        moving = rows[steps < until]
+        if self.stepper.effect_offsets:
+            table.head[moving] = self.stepper.close(
+                table.head[moving], table.cells[moving, table.step[moving] % self.slots]
+            )
+        for step in range(max(oldest + 1, until - self.slots + 1), until + 1):
+            entering = moving if step == until else rows[steps < step]
+            table.cells[entering, step % self.slots] = np.nan
+            table.stamps[entering, step % self.slots] = 0
+
+    def _write(self, touched: Ints, cells: Cells, until: int) -> None:
+        """`touched` is sorted."""
+        table = self.table
+        slots = cells.steps % self.slots
+        table.cells[cells.rows, slots, cells.columns] = cells.values
+        sensed = _ALL if cells.stamps.all() else cells.stamps != 0
+        table.stamps[cells.rows[sensed], slots[sensed], cells.columns[sensed]] = cells.stamps[sensed]
+        starts = np.minimum(table.step[touched] + 1, until)
+        if cells.steps.min(initial=until) < until:
+            np.minimum.at(starts, np.searchsorted(touched, cells.rows), cells.steps)
+            born = table.born[touched]
+            table.born[touched] = born = np.where(table.inherited[touched], born, np.minimum(born, starts))
+            starts = np.maximum(starts, born)
+        if self.changes is not None and len(cells.rows):
+            self.changes.writes.append(Write(until, cells))
+        self._filter(touched, starts, until)
+
+    def _filter(self, rows: Ints, starts: Ints, until: int) -> None:
+        """Filter each row from its start, which is at most one step past its head."""
+        table = self.table
+        ahead = starts - table.step[rows]
+        if ahead.min(initial=1) > 0:
+            carry = table.head.take(rows, axis=0)
+        else:
+            carry = np.where((ahead > 0)[:, None], table.head.take(rows, axis=0), table.carry.take(rows, axis=0))
+            if len(late := np.flatnonzero(ahead < 0)):
+                starts[late], carry[late] = self._rewind(rows[late], starts[late])
+        oldest_held = until - self.slots + 1
+        if starts.min(initial=until) < oldest_held:
+            for start in np.unique(starts[starts < oldest_held]).tolist():
+                group = starts == start
+                carry[group] = self.stepper.cross_silence(carry[group], self.time_of(start), oldest_held - start)
+            starts = np.maximum(starts, oldest_held)
+        for step, active, before, _, stepped in self._run(rows, starts, carry, until):
+            if step % self.stride == 0:
+                table.checkpoints[rows[active], step // self.stride % self._checkpoint_count] = before
+            if stepped.impossible is not None:
+                self.impossible_count += int(stepped.impossible.sum())
+            if step == until:
+                table.carry[rows] = before
+                table.head[rows] = stepped.carry
+        table.step[rows] = until
+
+    def _run(
+        self, rows: Ints, starts: Ints, carry: Floats, until: int
+    ) -> Iterator[tuple[int, Bools | slice, Floats, Readings, Stepped]]:
+        """Yields each step, which of the rows take part, their carries before it, their cells and the result."""
+        if not len(rows):
+            return
+        table = self.table
+        # `take` on two axes merged is several times faster than indexing both.
+        all_cells = table.cells.reshape(len(table.cells) * self.slots, self.stepper.column_count)
+        all_stamps = table.stamps.reshape(len(table.cells) * self.slots, self.stepper.sensor_count)
+        born = table.born[rows]
+        earliest, latest, youngest = int(starts.min()), int(starts.max()), int(born.max())
+        for step in range(earliest, until + 1):
+            active = _ALL if step >= latest else starts <= step
+            members, before = rows[active], carry[active]
+            first = (born[active] == step) & ~table.inherited[members] if step <= youngest else None
+            if first is not None:
+                before[first] = self.stepper.initial_carry
+            places = members * self.slots + step % self.slots
+            cells, offline = all_cells.take(places, axis=0), all_stamps.take(places, axis=0) < 0
+            stepped = self.stepper.step(before, cells, offline, first, self.time_of(step))
+            yield step, active, before, cells, stepped
+            if step < until:
+                carry[active] = self.stepper.close(stepped.carry, cells)

@@ -1,0 +1,56 @@
+"""What each of a model's queries about now is worth, at its own cost and at a raised one."""
+
+import numpy as np
+
+from askwhen.arrays import Floats
+from askwhen.planning.lookahead import Ask, Policy, solve
+from askwhen.specs.model import ModelSpec
+
+_RUNGS = np.array([0.0, 1.0, 3.0, 9.0])  # prices at which to solve, in units of a typical query's cost
+
+
+class Valuation:
+    def __init__(self, spec: ModelSpec, scarce: set[int]) -> None:
+        """`scarce` holds the queries whose responder has limits."""
+        self._spec = spec
+        self.queries = np.array([index for index, query in enumerate(spec.queries) if query.about == "now"], np.int16)
+        self.costs = np.array([spec.queries[index].cost for index in self.queries])
+        raised = np.array([index in scarce for index in self.queries], bool)
+        self._prices = np.zeros(1)
+        if raised.any():
+            self._prices = _RUNGS * (self.costs[raised].mean() or spec.regimes[0].action_costs.mean() or 1.0)
+        self._policies = [self._solve(regime, raised) for regime in range(len(spec.regimes)) if len(self.queries)]
+
+    def values(self, beliefs: Floats, regime: int, price: float = 0.0) -> Floats:
+        """[entity, query about now]. Where later queries will be dear, the value of asking now is higher."""
+        policies = self._policies[regime]
+        if not price:
+            values = policies[0].values(beliefs)
+        else:
+            rung, share = divmod(float(np.interp(price, self._prices, np.arange(len(self._prices)))), 1)
+            values = policies[int(rung)].values(beliefs)
+            if share:
+                values = (1 - share) * values + share * policies[int(rung) + 1].values(beliefs)
+        return values if self._spec.price_factor == 1 else values / self._spec.price_factor
+
+    def _solve(self, regime: int, raised: Floats) -> list[Policy]:
+        spec = self._spec
+        outcomes = spec.evidence.outcomes(regime)
+        policies: list[Policy] = []
+        for price in self._prices:
+            asks = [
+                Ask(
+                    cost=(query.cost + price * is_raised) * spec.price_factor,
+                    likelihood=query.likelihood,
+                    delay_steps=round(query.takes_s / spec.step_s),
+                    answer_chance=query.answer_chance,
+                    effects=query.effects,
+                    only_observed=query.when == "observed",
+                    gap_steps=max(1, round(max(query.fresh_after_s, query.cooldown_s) / spec.step_s)),
+                )
+                for query, is_raised in zip((spec.queries[index] for index in self.queries), raised, strict=True)
+            ]
+            costs = spec.regimes[regime].action_costs
+            warm = policies[-1] if policies else None
+            policies.append(solve(outcomes.tables, outcomes.observed, costs, asks, start=spec.initial, warm=warm))
+        return policies
