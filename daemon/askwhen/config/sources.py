@@ -54,7 +54,7 @@ class FormatSettings(Section):
 
     payload: Literal["json", "bare"] = "json"
     root: str | None = None  # an inner object whose keys count as the payload's own
-    entity: Text | None = Field(None, min_length=1)  # a name, or a JSON Pointer
+    entity: Text | None = Field(default=None, min_length=1)  # a name, or a JSON Pointer
     entity_before: str | None = None  # where a tracked object was in its previous message
     time: str | None = None
     id: str | None = None
@@ -82,7 +82,7 @@ class SourceSettings(FormatSettings):
 
 class HomeAssistantSettings(Section):
     discovery: bool = False
-    discovery_prefix: str = Field("homeassistant", pattern=r"^[^#+\x00-\x1f]+$")
+    discovery_prefix: str = Field(default="homeassistant", pattern=r"^[^#+\x00-\x1f]+$")
     models: list[Text] | None = None  # default: all
 
     @property

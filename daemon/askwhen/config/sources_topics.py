@@ -43,7 +43,7 @@ class Pattern:
     @cached_property
     def levels(self) -> Filter:
         """The filter that brings its messages, and perhaps others."""
-        levels = []
+        levels: list[str] = []
         for level in self.text.split("/"):
             if level == "#" or (self.entity_spans_levels and ENTITY in level):
                 return (*levels, "#")
@@ -98,7 +98,7 @@ def overlap(one: Filter, other: Filter) -> bool:
 
 def own_filters(prefix: str) -> list[Filter]:
     """The daemon's traffic. Its status is left out: `+/status` is how ESPHome nodes say that they are alive."""
-    tails = [f"{name}/#" for name in ("obs", "answer", "label", "shadow")]
+    tails = [f"{name}/#" for name in ("obs", "answer", "label", "sync", "shadow")]
     tails += [f"{name}/+/+" for name in ("query", "cancel", "state", "verdict", "outcome", "timeline")]
     return [Pattern(f"{prefix}/{tail}").levels for tail in tails]
 
@@ -140,7 +140,7 @@ def cover(filters: Iterable[Filter], avoid: Sequence[Filter]) -> list[str]:
 
 def _generalise(group: Sequence[Filter]) -> Filter:
     """The narrowest one filter that matches all that these do."""
-    levels = []
+    levels: list[str] = []
     for column in zip(*group, strict=False):
         if "#" in column:
             return (*levels, "#")

@@ -36,9 +36,10 @@ class Discovery:
             "action": {"name": "Action", "value_template": "{{ value_json.action }}"}
         }
         for state in outline.states:
+            chance = f"value_json.belief[{json.dumps(state, ensure_ascii=False)}]"
             sensors["belief_" + _digest(state)] = {
                 "name": f"Chance of {state}",
-                "value_template": f"{{{{ (100 * value_json.belief[{json.dumps(state, ensure_ascii=False)}]) | round(1) }}}}",
+                "value_template": "{{ (100 * " + chance + ") | round(1) }}",
                 "unit_of_measurement": "%",
                 "state_class": "measurement",
             }
