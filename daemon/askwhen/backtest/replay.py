@@ -13,8 +13,7 @@ from askwhen.backtest.steps import Steps, runs
 from askwhen.engine.engine import Engine
 from askwhen.engine.events import Answer, Batch, Observations
 from askwhen.engine.lifecycle import Request
-from askwhen.errors import InputError
-from askwhen.specs.model import SiteSpec
+from askwhen.specs.model import ModelSpec
 
 Progress = Callable[[float], None]  # takes the share that is done
 
@@ -34,12 +33,8 @@ class Replay:
 class Player:
     """`answers` [cell, query] reach the engine only through its own requests."""
 
-    def __init__(self, site: SiteSpec, model: str, history: History, steps: Steps, answers: Ints) -> None:
-        self._spec = spec = site.models[model]
-        if len(history.entities) > site.max_entities:
-            problem = f"the history has {len(history.entities):,} entities and the config allows {site.max_entities:,}"
-            raise InputError(f"{problem}; raise max_entities")
-        self.engine = Engine(site)
+    def __init__(self, engine: Engine, spec: ModelSpec, history: History, steps: Steps, answers: Ints) -> None:
+        self._engine, self._spec = engine, spec
         self._history, self._steps, self._answers = history, steps, answers
         self._entity_index = {name: index for index, name in enumerate(history.entities)}
         self._query_index = {query.name: index for index, query in enumerate(spec.queries)}
@@ -58,7 +53,7 @@ class Player:
 
     def play(self, progress: Progress | None = None) -> Replay:
         history, steps, replay, name = self._history, self._steps, self._replay, self._spec.name
-        fleet = self.engine.fleets[name]
+        fleet = self._engine.fleets[name]
         entity_names = np.array(history.entities, object)
         names = entity_names[history.entity[steps.order]].tolist()
         times, readings = history.times[steps.order], history.readings[steps.order]
@@ -95,7 +90,7 @@ class Player:
 
     def _process(self, batch: Batch, now: float) -> None:
         self._now = now
-        effects = self.engine.process(batch, now)
+        effects = self._engine.process(batch, now)
         for request in effects.requests:
             self._take(request)
         for outcome, _ in effects.outcomes:

@@ -58,16 +58,19 @@ def run_backtest(
     """Drive a new engine through the history. `price_factor` takes the place of the model's own."""
     if not (history.labels >= 0).any():
         raise InputError("the history has no labels, so there is nothing to score; fill in its state column")
+    if len(history.entities) > site.max_entities:
+        problem = f"the history has {len(history.entities):,} entities and the config allows {site.max_entities:,}"
+        raise InputError(f"{problem}; raise limits.entities")
     spec = site.models[model]
     if price_factor is not None:
         spec = replace(spec, price_factor=price_factor)
     steps = group_steps(spec, history)
     answers = draw_answers(spec, history, steps, seed)
-    player = Player(replace(site, models={model: spec}), model, history, steps, answers)
-    replay = player.play(progress)
+    engine = Engine(replace(site, models={model: spec}))
+    replay = Player(engine, spec, history, steps, answers).play(progress)
     beliefs, actions = replay.beliefs, replay.actions
     if asks_about_past(spec):
         beliefs, actions = smoothed_timeline(spec, history, steps, answers, replay.answered)
     others = run_baselines(spec, history, steps, answers) if baselines else {}
     scored = score(spec, steps, actions, replay.query_counts)
-    return Backtest(spec, history, steps, replay, beliefs, actions, scored, others, player.engine)
+    return Backtest(spec, history, steps, replay, beliefs, actions, scored, others, engine)
