@@ -8,14 +8,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from askwhen.config.compile_queries import compile_queries
-from askwhen.config.compile_regimes import compile_initial, compile_regimes, compile_schedule, has_dynamics
+from askwhen.config.compile_regimes import compile_initial, compile_regimes, compile_schedule, has_dynamics, stationary
 from askwhen.config.compile_sensors import compile_channels, compile_sensor
 from askwhen.config.fields import format_duration
+from askwhen.config.learned import compile_learned
 from askwhen.config.model_settings import MAX_WINDOW_STEPS, ModelSettings
 from askwhen.config.problems import Problem, under
 from askwhen.config.tables import Axis, row, table
 from askwhen.evidence.base import Evidence
 from askwhen.evidence.declared import DeclaredEvidence
+from askwhen.evidence.trust import Trust, audit_steps
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
 from askwhen.specs.sensor import SensorSpec
@@ -48,7 +50,9 @@ def model_from_source(source: str) -> ModelSpec:
 
 def left_to_fit(settings: ModelSettings) -> list[str]:
     """The keys whose numbers the config leaves out."""
-    sensors = [f"sensors.{name}" for name, sensor in settings.sensors.items() if not sensor.has_numbers]
+    sensors = [
+        f"sensors.{name}" for name, sensor in settings.sensors.items() if not (sensor.has_numbers or settings.learned)
+    ]
     return sensors if has_dynamics(settings) else ["transitions", *sensors]
 
 
@@ -76,8 +80,18 @@ def compile_model(outline: Outline, settings: ModelSettings, zone: ZoneInfo) -> 
             confusion = table(settings.confusion, states, lambda costs, _: row(costs, states), default)
     if left_to_fit(settings):
         return None
-    evidence: Evidence = DeclaredEvidence([regime.transitions for regime in regimes], channels)
-    audit_s = settings.audit_every or math.inf
+    transitions = [regime.transitions for regime in regimes]
+    evidence: Evidence = DeclaredEvidence(transitions, channels)
+    if settings.learned:
+        evidence = compile_learned(settings.learned, outline.step_s, outline.states, outline.sensors, transitions, zone)
+    audit_every_steps = None
+    if settings.adapt or (settings.learned and settings.adapt is None):
+        shares = stationary(np.mean(transitions, axis=0))
+        evidence = Trust(evidence, transitions, shares, outline.states)
+        if costs := [query.cost for query in outline.queries if query.about == "now"]:
+            audit_every_steps = audit_steps(min(costs), regimes[0].action_costs, shares)
+    if audit_s := settings.audit_every:
+        audit_every_steps = math.ceil(audit_s / outline.step_s) if audit_s < math.inf else None
     return ModelSpec(
         name=outline.name,
         step_s=outline.step_s,
@@ -92,7 +106,7 @@ def compile_model(outline: Outline, settings: ModelSettings, zone: ZoneInfo) -> 
         confusion=confusion,
         source=json.dumps({"name": outline.name, "timezone": zone.key, "model": settings.written}),
         schedule=schedule,
-        audit_every_steps=math.ceil(audit_s / outline.step_s) if audit_s < math.inf else None,
+        audit_every_steps=audit_every_steps,
         price_factor=settings.price_factor,
         accepts_labels=settings.accepts_labels,
     )

@@ -9,16 +9,26 @@ import numpy as np
 
 from askwhen.arrays import Floats
 from askwhen.config.fields import parse_duration
-from askwhen.config.model_settings import MAX_PERIODS, ModelSettings, StateSettings
+from askwhen.config.model_settings import MAX_PERIODS, ModelSettings
+from askwhen.config.moves import Moves, stationary
 from askwhen.config.problems import Problem, under
 from askwhen.config.schedule import minutes_of
-from askwhen.config.tables import Axis, amount, chances, row, table
+from askwhen.config.tables import Axis, amount, chances, row
 from askwhen.specs.model import Regime
 from askwhen.specs.week import Week
 
 
 def has_dynamics(settings: ModelSettings) -> bool:
     return settings.transitions is not None or all(state.lasts for state in settings.states.values())
+
+
+def _usual_moves(settings: ModelSettings) -> Moves:
+    moves = Moves(Axis("state", tuple(settings.states)), settings.step).changed(settings.states, settings.transitions)
+    if isinstance(settings.transitions, dict):
+        for name, state in settings.states.items():
+            if not state.lasts and name not in settings.transitions:
+                raise Problem(f"add a row for state {name}, or give that state `lasts`", "transitions")
+    return moves
 
 
 def compile_schedule(settings: ModelSettings, zone: ZoneInfo) -> tuple[Week | None, list[list[int]]]:
@@ -35,8 +45,7 @@ def compile_schedule(settings: ModelSettings, zone: ZoneInfo) -> tuple[Week | No
 
 def compile_regimes(settings: ModelSettings, periods: Sequence[Sequence[int]]) -> tuple[Regime, ...]:
     """Later entries of the schedule win. A state whose dwell is left to `fit` stays where it is."""
-    states = Axis("state", tuple(settings.states))
-    usual_moves = _Moves(states, settings.step).changed(settings.states, settings.transitions)
+    usual_moves = _usual_moves(settings)
     usual_costs = compile_action_costs(settings)
     regimes = []
     for entries in periods:
@@ -51,8 +60,7 @@ def compile_regimes(settings: ModelSettings, periods: Sequence[Sequence[int]]) -
 
 
 def shortest_dwell_s(settings: ModelSettings) -> float:
-    moves = _Moves(Axis("state", tuple(settings.states)), settings.step).changed(settings.states, settings.transitions)
-    fastest = float(moves.leaves_a_step.max())
+    fastest = float(_usual_moves(settings).leaves_a_step.max())
     return settings.step / fastest if fastest else math.inf
 
 
@@ -73,90 +81,6 @@ def compile_initial(settings: ModelSettings, regimes: Sequence[Regime], schedule
 def time_shares(schedule: Week | None) -> Floats:
     """The share of the week that each regime is in force."""
     return np.bincount(list(schedule.minutes)) / len(schedule.minutes) if schedule else np.ones(1)
-
-
-def stationary(transitions: Floats) -> Floats:
-    """The long-run share of each state, from an even start."""
-    # Staying put half the time keeps the shares, and stops a cycle from swinging for ever.
-    shares: Floats = _squared((transitions + np.eye(len(transitions))) / 2, times=60).mean(axis=0)
-    return shares
-
-
-def _squared(transitions: Floats, times: int) -> Floats:
-    for _ in range(times):
-        transitions = transitions @ transitions
-        transitions /= transitions.sum(axis=1, keepdims=True)
-    return transitions
-
-
-class _Moves:
-    """How states change: as rates of leaving, or as rows that hold for one step exactly as written."""
-
-    def __init__(self, states: Axis, step_s: float) -> None:
-        count = len(states.names)
-        self.states = states
-        self.step_s = step_s
-        self.leaves_a_step = np.zeros(count)
-        self.next_states = (1.0 - np.eye(count)) / (count - 1)
-        self.written_rows = np.full((count, count), math.nan)
-
-    def changed(self, states: Mapping[str, StateSettings], transitions: Any) -> "_Moves":
-        moves = _Moves(self.states, self.step_s)
-        moves.leaves_a_step, moves.next_states = self.leaves_a_step.copy(), self.next_states.copy()
-        moves.written_rows = self.written_rows.copy()
-        unwritten = np.full_like(self.written_rows, math.nan)
-        rows = unwritten
-        if transitions is not None:
-            with under("transitions"):
-                rows = table(transitions, self.states, lambda row, own: chances(row, self.states, own), unwritten)
-        for index in np.flatnonzero(~np.isnan(rows[:, 0])):
-            moves._set_row(int(index), rows[index])
-        for name, state in states.items():
-            with under("states", name):
-                index = self.states.find(name)
-                if state.lasts or state.then is not None:
-                    if not np.isnan(rows[index, 0]):
-                        raise Problem("`transitions` has a row for this state too; keep one of them")
-                    moves._set_dwell(index, state)
-                elif (
-                    transitions is not None and np.isnan(moves.written_rows[index, 0]) and not self.leaves_a_step.any()
-                ):
-                    raise Problem("add `lasts`, or a row for this state under `transitions`")
-        return moves
-
-    def _set_row(self, index: int, chances: Floats) -> None:
-        self.written_rows[index] = chances
-        leaving = np.where(np.arange(len(chances)) == index, 0.0, chances)
-        self.leaves_a_step[index] = leaving.sum()
-        if leaving.any():
-            self.next_states[index] = leaving / leaving.sum()
-
-    def _set_dwell(self, index: int, state: StateSettings) -> None:
-        self.written_rows[index] = math.nan
-        if state.lasts:
-            self.leaves_a_step[index] = self.step_s / state.lasts
-        if state.then is not None:
-            with under("then"):
-                self.next_states[index] = self._next_states(index, state.then)
-
-    def _next_states(self, index: int, then: Any) -> Floats:
-        if isinstance(then, dict):
-            weights = row(then, self.states)
-        else:
-            weights = np.zeros(len(self.states.names))
-            weights[[self.states.find(name) for name in (then if isinstance(then, list) else [then])]] = 1.0
-        if weights[index] or not weights.any():
-            raise Problem("name the other states that can follow this one, with weights above 0")
-        return weights / float(weights.sum())
-
-    def transitions(self) -> Floats:
-        """The exponential of the rates, so that two half steps make exactly one step."""
-        identity = np.eye(len(self.leaves_a_step))
-        rates = self.leaves_a_step[:, None] * (self.next_states - identity)
-        halvings = 10 + math.ceil(math.log2(1.0 + self.leaves_a_step.max()))
-        small = rates / 2.0**halvings
-        series = identity + small @ (identity + small / 2 @ (identity + small / 3 @ (identity + small / 4)))
-        return np.where(np.isnan(self.written_rows), _squared(series.clip(0.0), halvings), self.written_rows)
 
 
 def _changed_costs(costs: Floats, changes: Mapping[str, Any], settings: ModelSettings) -> Floats:

@@ -15,6 +15,7 @@ MAX_FILE_BYTES = 8 << 20
 MAX_VALUES = 1_000_000  # with aliases expanded
 MAX_DEPTH = 32
 _TAG = "tag:yaml.org,2002:"
+_NO_BREAK_SPACE, _NEWLINE = "\N{NO-BREAK SPACE}".encode(), b"\n"
 _TEXT_KEYS = ("password", "token", "username")  # 1.10 is not the password 1.1
 
 
@@ -43,7 +44,7 @@ def read_document(path: Path) -> Document:
     try:
         root = YAML(typ="safe", pure=True).compose(content)
     except MarkedYAMLError as error:
-        raise InputError(_syntax_message(path, error)) from None
+        raise InputError(_syntax_message(path, error, content)) from None
     except (YAMLError, AssertionError):
         raise InputError(f"{path}: not YAML 1.2 text; save it as UTF-8, with no control characters") from None
     except RecursionError:
@@ -55,13 +56,17 @@ def read_document(path: Path) -> Document:
     return Document(reader.read(root, ()), reader.lines)
 
 
-def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
+def _syntax_message(path: Path, error: MarkedYAMLError, content: bytes) -> str:
     # The library's own text quotes the line, and often a word of it, which may be a password.
     line = (error.problem_mark or error.context_mark).line + 1
     began = error.context_mark.line + 1 if error.context_mark else line
     start = f" (in what starts on line {began})" if began != line else ""
     if "'\\t'" in str(error.problem):
         fix = "indent with spaces, not tabs"
+    elif "'`'" in str(error.problem):
+        fix = "remove the backticks"
+    elif _NO_BREAK_SPACE in content:
+        fix = f"replace the non-breaking space on line {len(content.partition(_NO_BREAK_SPACE)[0].split(_NEWLINE))}"
     elif "single document" in str(error.context):
         fix = "keep one document in the file: remove the `---`"
     else:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from askwhen.config.fields import Amount, Duration, Section, Span, Word, Words, as_word
+from askwhen.config.learned import LearnedSettings
 from askwhen.config.presets import expand_preset
 from askwhen.config.problems import Problem
 from askwhen.config.query_settings import MAX_VALUES, Edges, QuerySettings
@@ -68,6 +69,7 @@ class ModelSettings(Section):
     price_factor: Amount = Field(1.0, gt=0)
     audit_every: Span | None = None
     adapt: bool | None = None
+    learned: LearnedSettings | None = None
 
     _written: dict[str, Any] = PrivateAttr(default_factory=dict)
 

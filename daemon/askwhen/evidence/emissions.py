@@ -71,4 +71,5 @@ class Bell(Emission):
         distances = (np.array(edges) - self._typical[:, None]) / self._spread[:, None]
         sines = distances / np.sqrt(4 + distances * distances)
         below = 0.5 + 0.75 * sines - 0.25 * sines**3
-        return np.diff(below, prepend=0.0, append=1.0).clip(0.0)
+        chances: Floats = np.diff(below, prepend=0.0, append=1.0).clip(0.0)
+        return chances

@@ -14,6 +14,7 @@ from askwhen.evidence.channel import Channel, Forecast, Timing, Weights
 ECHO_SHARE = 0.1
 _MOST_COUNT = 1e6  # more says nothing new, and would cost precision
 _MOST_OUTCOMES = 12
+_NO_ECHO = 1e-30
 _log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
 
 
@@ -43,11 +44,14 @@ class EventChannel(Channel):
             echoes *= self._decay ** (elapsed - 1)
         logs = alive[:, None] * self._log_silence
         fired = (readings > 0).nonzero()[0]
-        counts = np.minimum(readings[fired], _MOST_COUNT, dtype=np.float64)
-        if len(fired):
-            logs[fired] = self._log_silence + self._log_products(self._own_means + echoes[fired, None], counts)
+        due = echoes[fired, None]
         echoes *= self._decay
-        echoes[fired] += counts * self._echoes_an_event
+        if len(fired):
+            counts = np.minimum(readings[fired], _MOST_COUNT, dtype=np.float64)
+            logs[fired] = self._log_silence + self._log_products(self._own_means + due, counts)
+            echoes[fired] += counts * self._echoes_an_event
+        # Spent echoes would decay into subnormal numbers, which are slow.
+        echoes[echoes < _NO_ECHO] = 0.0
         return Weights(logs)
 
     def _log_products(self, means: Floats, counts: Floats) -> Floats:

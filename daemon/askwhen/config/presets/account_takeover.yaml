@@ -6,9 +6,9 @@ states:
 initial: {compromised: 0.0002}  # a new account is no more suspect than a quiet one
 sensors:
   # The owner goes on logging in during a takeover, so a quiet login never counts against one.
-  login: {kind: event, per_hour: {normal: 0.4, compromised: 0.8}}
-  risky_login: {kind: event, per_hour: {normal: 0.01, compromised: 1}}
-  failed_login: {kind: event, per_hour: {normal: 0.04, compromised: 0.5}}
+  login: {kind: event, per_hour: {normal: 0.5, compromised: 0.55}}
+  risky_login: {kind: event, per_hour: {normal: 0.01, compromised: 1}, persists: 10m}
+  failed_login: {kind: event, per_hour: {normal: 0.05, compromised: 0.2}, persists: 10m}
 actions:
   allow: {compromised: 600/h}
   block: {normal: 120/h}

@@ -5,9 +5,10 @@ states:
   staff: {lasts: 40m, then: empty}
   intruder: {lasts: 30m, then: empty}
 sensors:
-  motion: {kind: event, per_hour: {empty: 0.2, staff: 40, intruder: 25}}
-  door: {kind: event, per_hour: {empty: 0.02, staff: 4, intruder: 3}}
-  badge: {kind: event, per_hour: {empty: 0.01, staff: 6, intruder: 0.01}}
+  # Staff and intruders move alike, so a busy zone is not taken for a safe one.
+  motion: {kind: event, per_hour: {empty: 0.2, staff: 30, intruder: 30}}
+  door: {kind: event, per_hour: {empty: 0.02, staff: 3, intruder: 3}}
+  badge: {kind: event, per_hour: {empty: 0.01, staff: 4, intruder: 0.01}}
 actions:
   stand_down: {intruder: 2000/h}
   alarm: {empty: 300/h, staff: 300/h}

@@ -8,11 +8,12 @@ sensors:
     kind: level
     values: [off, on]
     likelihood: {empty: {on: 0.02}, occupied: {on: 0.5}}
-    persists: 4m
-  presence:  # radar
+    persists: 10m
+  presence:  # radar, which a fan can fool
     kind: level
     values: [off, on]
-    likelihood: {empty: {on: 0.05}, occupied: {on: 0.92}}
+    likelihood: {empty: {on: 0.05}, occupied: {on: 0.9}}
+    persists: 20m
   door:
     kind: event
     per_hour: {empty: 0.3, occupied: 1.5}
@@ -26,5 +27,5 @@ actions:
   setback: {occupied: 36/h}
   condition: {empty: 12/h}
 queries:
-  look: {cost: 1, cooldown: 10m}
+  look: {cost: 0.25, cooldown: 10m}  # a camera snapshot, or a people counter woken up
 adapt: true
