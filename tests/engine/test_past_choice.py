@@ -86,6 +86,17 @@ def test_a_window_with_less_at_stake_than_the_price_is_not_planned(monkeypatch):
     assert planned
 
 
+def test_a_pick_at_the_newest_allowed_step_waits_unless_older_steps_are_at_stake():
+    spec, allowed = replace(SPEC, window_steps=STEPS), np.arange(STEPS) <= 9
+    window = window_with()
+    window.action_costs[:5] = 0
+    window.action_costs[10:] *= 10
+    assert choose_past_step(spec, footage(), window, allowed, 0.1) is None
+    assert choose_past_step(spec, footage(), window, allowed & (np.arange(STEPS) > 7), 0.1)[0] == 9
+    window.action_costs[:5] = window.action_costs[5]
+    assert choose_past_step(spec, footage(), window, allowed, 0.1)[0] == 9
+
+
 def test_an_answer_revises_the_steps_before_it():
     before, after = smoothed(window_with()), smoothed(window_with([(7, 1)]))
     assert after[7] == approx([0, 1])

@@ -51,8 +51,21 @@ def choose_past_step(
         prices = np.where(askable[start:stop], price / worth, np.inf)
         step, gain = _first_step(query, chain.part(start, stop), objective, prices, budget)
         if step is not None and price + gain * worth > price:
-            return start + step, price + gain * worth
+            early = _better_later(start + step, askable, at_stake, price, spec.window_steps)
+            return None if early else (start + step, price + gain * worth)
     return None
+
+
+def _better_later(step: int, askable: Bools, at_stake: Floats, price: float, window_steps: int) -> bool:
+    """Whether to let the window slide on first.
+
+    A pick at the newest step that may be asked about usually stands in for a better one that is still too young.
+    Waiting needs room to ask later, and too little at stake in the older steps to pay for a query.
+    """
+    oldest, newest = np.flatnonzero(askable)[[0, -1]]
+    if step != newest or step == len(askable) - 1 or step - oldest < window_steps / 4:
+        return False
+    return bool(at_stake[: (oldest + newest + 1) // 2].sum() <= price)
 
 
 def _avoidable_losses(chain: Chain, objective: Objective) -> Floats:
