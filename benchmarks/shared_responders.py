@@ -10,7 +10,6 @@ import numpy as np
 from benchmarks.drawn import draw_history, with_query
 from threadpoolctl import threadpool_limits
 
-from askwhen.backtest.answers import draw_answers
 from askwhen.backtest.run import run_backtest
 from askwhen.backtest.smoothing import answer_likelihoods
 from askwhen.backtest.tables import moments, rescaled
@@ -26,7 +25,7 @@ class Yard:
         self.zones = len(history.entities)
         self.query, self.action_costs = self.spec.queries[0], self.spec.regimes[0].action_costs
         self.moments = list(moments(self.spec, history, self.steps, np.ones(self.zones, bool)))
-        self.told = answer_likelihoods(self.spec, draw_answers(self.spec, history, self.steps))[:, 0]
+        self.told = answer_likelihoods(self.spec)[0, result.answers[:, 0]]
 
     def run(self, pick):
         """The cost and the visits, each per zone and step."""

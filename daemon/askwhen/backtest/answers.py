@@ -9,6 +9,9 @@ from askwhen.arrays import Floats, Ints
 from askwhen.backtest.history_data import History
 from askwhen.backtest.steps import Steps
 from askwhen.specs.model import ModelSpec
+from askwhen.specs.query import QuerySpec
+
+_BLOCK_CELLS = 1 << 13  # fits the processor's cache
 
 
 def draw_answers(spec: ModelSpec, history: History, steps: Steps, seed: int = 0) -> Ints:
@@ -17,17 +20,23 @@ def draw_answers(spec: ModelSpec, history: History, steps: Steps, seed: int = 0)
     A draw depends on the seed, the query, the entity and the step, and on no other row.
     """
     entity_keys = np.array([_key(entity) for entity in history.entities], np.uint64)
-    cell_keys = _scrambled(entity_keys[steps.entity] + steps.step.astype(np.uint64))
     answers = np.empty((len(steps), len(spec.queries)), np.int64)
-    for index, query in enumerate(spec.queries):
-        shares = _shares(cell_keys, f"{seed}/answer/{query.name}")
-        drawn = np.zeros(len(steps), np.int64)
-        for bound in query.likelihood.cumsum(axis=1).T[:-1]:
-            drawn += bound[steps.labels] <= shares
-        given = steps.latest(history.answers[:, index])
-        comes = (steps.labels >= 0) & (_shares(cell_keys, f"{seed}/comes/{query.name}") < query.answer_chance)
-        answers[:, index] = np.where(comes, np.where(given >= 0, given, drawn), -1)
+    for index in range(len(spec.queries)):
+        answers[:, index] = steps.latest(history.answers[:, index])
+    for start in range(0, len(steps), _BLOCK_CELLS):
+        block = slice(start, start + _BLOCK_CELLS)
+        cell_keys = _scrambled(entity_keys[steps.entity[block]] + steps.step[block].astype(np.uint64))
+        for query, given in zip(spec.queries, answers[block].T, strict=True):
+            given[:] = _completed(query, given, steps.labels[block], cell_keys, seed)
     return answers
+
+
+def _completed(query: QuerySpec, given: Ints, labels: Ints, cell_keys: NDArray[np.uint64], seed: int) -> Ints:
+    shares, drawn = _shares(cell_keys, f"{seed}/answer/{query.name}"), np.zeros_like(labels)
+    for bound in query.likelihood.cumsum(axis=1).T[:-1]:
+        drawn += bound[labels] <= shares
+    comes = (labels >= 0) & (_shares(cell_keys, f"{seed}/comes/{query.name}") < query.answer_chance)
+    return np.where(comes, np.where(given >= 0, given, drawn), -1)
 
 
 def _key(text: str) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints
 from askwhen.backtest.history_data import History
-from askwhen.backtest.score import Score, action_losses
+from askwhen.backtest.score import Score, label_costs
 from askwhen.backtest.smoothing import answer_likelihoods, asks_about_past, look_back
 from askwhen.backtest.steps import Steps
 from askwhen.backtest.tables import Moment, moments, rescaled
@@ -73,12 +73,12 @@ def score_rules(
     """Run all the rules side by side over the `chosen` entities."""
     panel = _Panel(spec, history, steps, answers, rules)
     filtered = ((moment, panel.step(moment)) for moment in moments(spec, history, steps, chosen))
-    losses = np.vstack([action_losses(spec, steps), np.zeros(len(spec.actions))])
+    costs, labels = label_costs(spec), np.append(steps.labels, -1)
     totals = np.zeros(len(rules))
     for moment, beliefs, columns in _scored_beliefs(spec, filtered, panel.blind, len(history.entities)):
         expected = beliefs.reshape(-1, len(spec.states)) @ spec.regimes[moment.regime].action_costs.T
         actions = expected.argmin(axis=1).reshape(len(beliefs), -1)
-        totals[columns] += losses.take(actions + (moment.cells * len(spec.actions))[:, None]).sum(axis=0)
+        totals[columns] += costs[moment.regime][labels[moment.cells, None], actions].sum(axis=0)
     labelled = int((chosen[steps.entity] & (steps.labels >= 0)).sum())
     rates = (panel.counts.sum(axis=0) / labelled).tolist()
     return [
@@ -124,7 +124,7 @@ class _Panel:
         self._queries = np.array([rule.query for rule in rules])
         self._thresholds = np.array([rule.threshold for rule in rules])
         self._askable = np.append(steps.labels >= 0, False)
-        self._told = answer_likelihoods(spec, answers)
+        self._answers, self._told = answers, answer_likelihoods(spec)
         delays = np.array([round(query.takes_s / spec.step_s) for query in spec.queries] or [0])[self._queries]
         self._periods = np.maximum([rule.period_steps for rule in rules], delays)
         self._delays = delays if delays.any() and not asks_about_past(spec) else None
@@ -147,7 +147,8 @@ class _Panel:
             asked = entities[places], rules
             self.counts[asked] += 1
             self._free_from[asked] = moment.step + self._periods[rules]
-            told = self._told[moment.cells[places], self._queries[rules]]
+            queries = self._queries[rules]
+            told = self._told[queries, self._answers[moment.cells[places], queries]]
             informed[places, rules] = rescaled(informed[places, rules] * told)
             if self._delays is not None:
                 self._arrivals[asked] = moment.step + self._delays[rules]

@@ -12,7 +12,7 @@ import numpy as np
 from askwhen.arrays import Ints
 from askwhen.backtest import report_charts as charts
 from askwhen.backtest.run import Backtest
-from askwhen.backtest.score import Score, action_losses
+from askwhen.backtest.score import Score, cell_regimes, label_costs
 from askwhen.backtest.summary import policy_rows, verdict
 from askwhen.config.fields import format_duration
 
@@ -25,7 +25,7 @@ def write_report(
 ) -> None:
     """`curve` holds the engine's score by price factor, and `source` names the history."""
     spec, steps = result.spec, result.steps
-    losses = action_losses(spec, steps)
+    losses = label_costs(spec)[cell_regimes(spec, steps), steps.labels]
     wrong = losses[np.arange(len(steps)), result.actions] > losses.min(axis=1)
     calibration = charts.calibrate(result.beliefs, steps.labels)
     environment = jinja2.Environment(

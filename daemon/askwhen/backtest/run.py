@@ -23,6 +23,7 @@ class Backtest:
     spec: ModelSpec
     history: History
     steps: Steps
+    answers: Ints  # [cell, query]: what each would have been told
     replay: Replay
     beliefs: Floats  # [cell, state]: as scored, so smoothed where the model asks about the past
     actions: Ints  # [cell]: likewise
@@ -73,4 +74,4 @@ def run_backtest(
         beliefs, actions = smoothed_timeline(spec, history, steps, answers, replay.answered)
     others = run_baselines(spec, history, steps, answers) if baselines else {}
     scored = score(spec, steps, actions, replay.query_counts)
-    return Backtest(spec, history, steps, replay, beliefs, actions, scored, others, engine)
+    return Backtest(spec, history, steps, answers, replay, beliefs, actions, scored, others, engine)

@@ -15,12 +15,13 @@ def asks_about_past(spec: ModelSpec) -> bool:
     return any(query.about == "past" for query in spec.queries)
 
 
-def answer_likelihoods(spec: ModelSpec, answers: Ints) -> Floats:
-    """[cell, query, state] for answers [cell, query]: 1 where an answer is -1, and in an extra last cell."""
-    told = np.ones((len(answers) + 1, len(spec.queries), len(spec.states)))
-    for index, query in enumerate(spec.queries):
-        told[:-1, index] = np.vstack([query.likelihood.T, np.ones(len(spec.states))])[answers[:, index]]
-    return told
+def answer_likelihoods(spec: ModelSpec) -> Floats:
+    """[query, answer, state]. A last answer, which -1 selects, stands for none and says nothing."""
+    most_answers = max((len(query.answers) for query in spec.queries), default=0)
+    likelihoods = np.ones((len(spec.queries), most_answers + 1, len(spec.states)))
+    for rows, query in zip(likelihoods, spec.queries, strict=True):
+        rows[: len(query.answers)] = query.likelihood.T
+    return likelihoods
 
 
 def look_back(filtered: Sequence[tuple[Moment, Floats]], entity_count: int) -> Iterator[tuple[Moment, Floats]]:
@@ -40,7 +41,8 @@ def smoothed_timeline(
     spec: ModelSpec, history: History, steps: Steps, answers: Ints, answered: Bools
 ) -> tuple[Floats, Ints]:
     """Beliefs [cell, state] and actions [cell], given all readings and the answers that were paid for."""
-    told = answer_likelihoods(spec, np.where(answered, answers, -1)).prod(axis=1)
+    heard = np.vstack([np.where(answered, answers, -1), np.full(len(spec.queries), -1)])  # and a last, silent cell
+    told = answer_likelihoods(spec)[np.arange(len(spec.queries)), heard].prod(axis=1)
     entity_count = len(history.entities)
     latest = np.tile(spec.initial, (entity_count, 1, 1))
     filtered = []

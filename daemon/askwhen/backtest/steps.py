@@ -28,6 +28,8 @@ class Steps:
 
     def latest(self, codes: Ints) -> Ints:
         """Each cell's latest code that is not -1, from codes [row]."""
+        if len(self.order) == len(self):
+            return codes[self.order]
         return np.append(codes, -1)[_latest_rows(codes, self.order, self.bounds)]
 
 
@@ -36,13 +38,14 @@ def group_steps(spec: ModelSpec, history: History) -> Steps:
     keys = (steps - steps.min()) * len(history.entities) + history.entity
     order = np.argsort(keys, kind="stable")
     starts_cell = np.append(True, np.diff(keys[order]) != 0)
+    bounds = np.flatnonzero(np.append(starts_cell, True))
+    rows = order
     if not starts_cell.all():
         order = np.lexsort((history.times, keys))
-    bounds = np.append(np.flatnonzero(starts_cell), len(order))
+        rows = _latest_rows(history.labels, order, bounds)
+        rows = np.where(rows < 0, order[bounds[1:] - 1], rows)
     row_cells = np.empty_like(order)
     row_cells[order] = starts_cell.cumsum() - 1
-    rows = _latest_rows(history.labels, order, bounds)
-    rows = np.where(rows < 0, order[bounds[1:] - 1], rows)
     return Steps(steps[rows], history.entity[rows], history.labels[rows], rows, order, row_cells, bounds)
 
 

@@ -47,7 +47,7 @@ def moments(
     spec: ModelSpec, history: History, steps: Steps, chosen: Bools, answered: Floats | None = None
 ) -> Iterator[Moment]:
     """The tables of the `chosen` entities, in order of time. Evidence learns from `answered` [cell, state]."""
-    readings, offline = _cell_readings(spec, history, steps)
+    readings, offline = _cell_readings(spec, history, steps, chosen)
     step, entity, cells, leaps, first = _with_silence(steps, chosen)
     readings, offline = readings[cells], offline[cells]
     stepper, states, evidence = Stepper(spec), len(spec.states), spec.evidence
@@ -79,12 +79,14 @@ def moments(
         yield Moment(now, entities, cells[at], table.transitions, likelihoods, regime, sensorless)
 
 
-def _cell_readings(spec: ModelSpec, history: History, steps: Steps) -> tuple[Readings, Bools]:
+def _cell_readings(spec: ModelSpec, history: History, steps: Steps, chosen: Bools) -> tuple[Readings, Bools]:
     """[cell, sensor], merged as the engine merges them. An extra last cell is silent."""
     readings = np.full((len(steps) + 1, len(spec.sensors)), np.nan, np.float32)
     offline = np.zeros(readings.shape, bool)
-    fractions = (history.times / spec.step_s - steps.step[steps.row_cells]).clip(0, 1)
-    new = spread(steps.row_cells, steps.row_cells, fractions, history.readings)
+    rows = slice(None) if chosen.all() else np.flatnonzero(chosen[history.entity])
+    cells = steps.row_cells[rows]
+    fractions = (history.times[rows] / spec.step_s - steps.step[cells]).clip(0, 1)
+    new = spread(cells, cells, fractions, history.readings[rows])
     if len(new.rows):
         places = new.rows * len(spec.sensors) + new.columns if len(steps) < len(history) else None
         is_event = np.array([sensor.kind == "event" for sensor in spec.sensors])
@@ -97,8 +99,11 @@ def _cell_readings(spec: ModelSpec, history: History, steps: Steps) -> tuple[Rea
 def _with_silence(steps: Steps, chosen: Bools) -> tuple[Ints, Ints, Ints, Ints, Bools]:
     """Step, entity, cell, the silent steps to leap before it, and whether it is the entity's first. By step."""
     cells = np.flatnonzero(chosen[steps.entity])
-    cells = cells[np.argsort(steps.entity[cells], kind="stable")]
     step, entity = steps.step[cells], steps.entity[cells]
+    if len(cells) == (step[-1] - step[0] + 1) * chosen.sum():  # no entity misses a step
+        return step, entity, cells, np.zeros(len(cells), np.int64), step == step[0]
+    by_entity = np.argsort(entity, kind="stable")
+    cells, step, entity = cells[by_entity], step[by_entity], entity[by_entity]
     first = np.append(True, np.diff(entity) != 0)
     silence = np.where(first, 0, np.diff(step, prepend=step[0]) - 1)
     stepped = np.minimum(silence, _STEPPED_SILENCE)

@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from askwhen.backtest.answers import draw_answers
 from askwhen.backtest.baselines import run_baselines
 from askwhen.backtest.budget import meet_budget
 from askwhen.backtest.run import Backtest, run_backtest
@@ -63,8 +62,7 @@ def run(options: argparse.Namespace) -> None:
         result = run_at(spec.price_factor) if options.budget is None else meet_budget(run_at, options.budget)
         if not options.no_baselines:
             bar.update(task, description="Tuning the baselines")
-            answers = draw_answers(spec, history, result.steps, options.seed)
-            result = replace(result, baselines=run_baselines(spec, history, result.steps, answers))
+            result = replace(result, baselines=run_baselines(spec, history, result.steps, result.answers))
         summary = summarise(site, result)
         if options.budget is not None:
             summary["budget"] = options.budget

@@ -47,6 +47,7 @@ class Valuation:
                     effects=query.effects,
                     only_observed=query.when == "observed",
                     gap_steps=max(1, round(max(query.fresh_after_s, query.cooldown_s) / spec.step_s)),
+                    expires_steps=max(1, round(query.expires_s / spec.step_s)),
                 )
                 for query, is_raised in zip((spec.queries[index] for index in self.queries), raised, strict=True)
             ]

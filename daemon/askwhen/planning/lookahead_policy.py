@@ -24,6 +24,7 @@ class Ask:
     effects: Floats | None = None  # [answer, from, to]: acts from the step after the answer
     only_observed: bool = False  # may be asked only at a step with an observation
     gap_steps: int = 1  # the least time between two asks
+    expires_steps: int = 1  # how long a query that gets no answer stays open
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,8 +51,9 @@ def _simulate(policy: Policy, asks: Sequence[Ask], chains: int, steps: int) -> t
             for index in np.unique(choices[choices >= 0]):
                 ask, asking = asks[index], np.flatnonzero(choices == index)
                 counts[index] += len(asking)
-                free_from[asking] = step + max(ask.delay_steps // stride + 1, ask.gap_steps / stride)
-                heard = asking[answering.random(len(asking)) < ask.answer_chance]
+                comes = answering.random(len(asking)) < ask.answer_chance
+                heard, gaps = asking[comes], np.maximum(ask.gap_steps, np.where(comes, 1, ask.expires_steps))
+                free_from[asking] = step + np.maximum(ask.delay_steps // stride + 1, gaps / stride)
                 answers = draw((informed[heard] @ ask.likelihood).T, answering)
                 informed[heard] = normalised(informed[heard] * ask.likelihood.T[answers])
                 arrival[heard], changes[heard] = step + ask.delay_steps // stride, ask.effects is not None

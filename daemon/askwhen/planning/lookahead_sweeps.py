@@ -59,11 +59,12 @@ class Sweeps:
         Actions change neither states nor readings. So a late answer can be weighed in at once, as long as the
         actions before its arrival are chosen without it.
         """
-        future = self._future_after(ask)
+        future = self._future_after(ask, ask.gap_steps)
         unchanged = self._on_arrival(ask, future)
         terms = [self._action_costs, distinct(self._waits.costs(ask.delay_steps))] if ask.delay_steps else []
         if ask.answer_chance < 1:
-            terms += [(1 - ask.answer_chance) * term for term in unchanged]
+            unanswered = self._on_arrival(ask, self._future_after(ask, max(ask.gap_steps, ask.expires_steps)))
+            terms += [(1 - ask.answer_chance) * term for term in unanswered]
         for answer, likelihood in enumerate(ask.likelihood.T):
             if ask.effects is None or np.array_equal(ask.effects[answer], np.eye(len(likelihood))):
                 answered = unchanged
@@ -79,9 +80,9 @@ class Sweeps:
         arrived = distinct(self._acting + best_at(future, self._beliefs))
         return [distinct(self._waits.span(ask.delay_steps).back_up(arrived, self._beliefs))]
 
-    def _future_after(self, ask: Ask) -> Floats:
+    def _future_after(self, ask: Ask, gap_steps: int) -> Floats:
         """The cost from the step after the answer on, with the rest of the gap waited out."""
-        idle_steps = max(ask.gap_steps - 1 - ask.delay_steps, 0)
+        idle_steps = max(gap_steps - 1 - ask.delay_steps, 0)
         future = self._future_in(ask.delay_steps + idle_steps)
         if idle_steps:
             future = self._waits.span(idle_steps).back_up(distinct(self._acting + future), self._beliefs)
