@@ -10,7 +10,7 @@ import numpy as np
 from askwhen.arrays import Floats
 from askwhen.config.compile_regimes import compile_action_costs
 from askwhen.config.compile_sensors import paid_reading, usual_persistence_s
-from askwhen.config.fields import format_duration
+from askwhen.config.fields import MAX_NUMBER, format_duration
 from askwhen.config.model_settings import ModelSettings
 from askwhen.config.problems import Problem, index_of, under
 from askwhen.config.query_settings import MustAskSettings, QuerySettings, ResponderSettings
@@ -138,35 +138,35 @@ def _effects(then: dict[str, Any], states: Axis, answers: Axis) -> Floats | None
 
 def _must_ask(position: int, rule: MustAskSettings, states: Axis, sensors: Sequence[SensorSpec]) -> MustAsk:
     with under("must_ask", position):
+        low = -MAX_NUMBER if rule.at_least is None else rule.at_least
         high = math.inf if rule.at_most is None else rule.at_most
-        if rule.at_least is not None and rule.at_least > high:
+        if low > high:
             raise Problem("at_least is above at_most, so this never holds; swap them")
         if rule.state is not None and rule.sensor is None and rule.value is None:
-            if rule.at_least is None or not 0 < rule.at_least <= 1:
+            if not 0 < low <= 1:
                 raise Problem("add at_least: the state's probability, above 0 and up to 1")
-            return MustAsk(state=states.find(rule.state, "state"), low=rule.at_least, high=high)
+            return MustAsk(state=states.find(rule.state, "state"), low=low, high=high)
         if rule.sensor is None or rule.state is not None:
             raise Problem("write {sensor: NAME, value: VALUE} or {state: NAME, at_least: PROBABILITY}")
         index = index_of(rule.sensor, [sensor.name for sensor in sensors], "sensor", "sensor")
-        sensor, ranged = sensors[index], rule.at_least is not None or rule.at_most is not None
-        if ranged and (sensor.values or rule.value is not None):
+        if rule.at_least is None and rule.at_most is None:
+            low, high = _readings_for(rule.value, sensors[index])
+        elif sensors[index].values or rule.value is not None:
             raise Problem("at_least and at_most are for numbers and counts; keep only `value`")
-        if ranged:
-            return MustAsk(
-                sensor=index,
-                low=-np.finfo(np.float32).max.item() if rule.at_least is None else rule.at_least,
-                high=high,
-            )
-        if sensor.kind == "event" and rule.value in (None, "true"):
-            return MustAsk(sensor=index)
-        try:
-            code = sensor.encode(rule.value or "true")
-        except Rejected as error:
-            raise Problem(f"set `value` to a reading of this sensor: {error}", "value") from None
-        if code == OFFLINE:
-            raise Problem("this word means that there is no reading; name a value", "value")
-        reading = float(np.float32(code))
-        return MustAsk(sensor=index, low=reading, high=reading)
+        # Rounded as readings are, so that a reading of exactly 0.7 is at least 0.7.
+        return MustAsk(sensor=index, low=float(np.float32(low)), high=float(np.float32(high)))
+
+
+def _readings_for(value: str | None, sensor: SensorSpec) -> tuple[float, float]:
+    if sensor.kind == "event" and value in (None, "true"):
+        return 1.0, math.inf
+    try:
+        code = sensor.encode(value or "true")
+    except Rejected as error:
+        raise Problem(f"set `value` to a reading of this sensor: {error}", "value") from None
+    if code == OFFLINE:
+        raise Problem("this word means that there is no reading; name a value", "value")
+    return code, code
 
 
 def _escalation(name: str, model: ModelSettings) -> int | None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from askwhen.config.fields import Amount, Count, Duration, Name, Section, Word, Words, as_list
+from askwhen.config.fields import Amount, Count, Duration, Name, Number, Section, Word, Words, as_list
 from askwhen.config.problems import Problem
 from askwhen.config.schedule import Periods
 from askwhen.specs.query import Rate
@@ -18,7 +18,7 @@ def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
     return edges
 
 
-Edges = Annotated[tuple[float, ...], Field(max_length=MAX_VALUES - 1), AfterValidator(_rising)]
+Edges = Annotated[tuple[Number, ...], Field(max_length=MAX_VALUES - 1), AfterValidator(_rising)]
 
 
 class AskingLimits(Section):
@@ -48,8 +48,8 @@ class MustAskSettings(Section):
     sensor: Word | None = None
     state: Word | None = None
     value: Word | None = None
-    at_least: float | None = None
-    at_most: float | None = None
+    at_least: Number | None = None
+    at_most: Number | None = None
 
 
 class QuerySettings(AskingLimits):

@@ -7,7 +7,7 @@ initial: {compromised: 0.0002}  # a new account is no more suspect than a quiet 
 sensors:
   # The owner goes on logging in during a takeover, so a quiet login never counts against one.
   login: {kind: event, per_hour: {normal: 0.5, compromised: 0.55}}
-  risky_login: {kind: event, per_hour: {normal: 0.01, compromised: 1}, persists: 10m}
+  risky_login: {kind: event, per_hour: {normal: 0.01, compromised: 1}, persists: 2h}  # as long as a trip
   failed_login: {kind: event, per_hour: {normal: 0.05, compromised: 0.2}, persists: 10m}
 actions:
   allow: {compromised: 600/h}
@@ -24,4 +24,4 @@ queries:
     per_hour: 3  # repeated prompts are themselves an attack
     per_day: 8
     otherwise: block
-adapt: true
+adapt: false  # an intruder who gets past one challenge must not teach the model to ignore risky logins

@@ -29,3 +29,4 @@ actions:
 queries:
   look: {cost: 0.25, cooldown: 10m}  # a camera snapshot, or a people counter woken up
 adapt: true
+audit_every: 1d
