@@ -4,7 +4,7 @@ import numpy as np
 
 from askwhen.arrays import Floats, Ints
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.rows import NONE
+from askwhen.engine.rows import NONE, STALE
 
 _CLEAR_MARGIN = 0.2  # between two actions' expected costs, as a share of their sum: this change is never damped
 _FORGIVE_STEPS = 30  # once the allowance is spent, one marginal change is published in this many steps
@@ -23,9 +23,9 @@ def changes_to_announce(fleet: Fleet, rows: Ints, actions: Ints, expected_costs:
     places = (actions != standing).nonzero()[0]
     if not len(places):
         return places
-    old, new = expected_costs[places, standing[places]], expected_costs[places, actions[places]]
+    old, new = expected_costs[places, standing[places].clip(0)], expected_costs[places, actions[places]]
     calm_at = np.maximum(marks["calm_at"][rows[places]], step)
-    clear = (old - new >= _CLEAR_MARGIN * (old + new)) | (new > old)
+    clear = (old - new >= _CLEAR_MARGIN * (old + new)) | (new > old) | (published[places] == STALE)
     due = clear | (calm_at - step <= _ALLOWANCE * _FORGIVE_STEPS)
     places = places[due]
     marks["published"][rows[places]] = actions[places]

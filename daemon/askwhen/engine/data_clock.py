@@ -12,9 +12,9 @@ from askwhen.engine.events import Batch, Observations
 _LONGEST_GAP_S = 5 * 366 * 86400.0  # a time further ahead than this is wrong, and must not hold up the rest
 
 
-def process_by_data_time(engine: Engine, batch: Batch) -> Effects:
+def process_by_data_time(engine: Engine, batch: Batch, effects: Effects) -> None:
     """Handle the batch as if its observations had come one step at a time."""
-    effects = engine.process(replace(batch, observations={}), engine.now)
+    engine.process(replace(batch, observations={}), engine.now, effects)
     parts: list[tuple[float, str, Observations]] = []
     for name, observations in batch.observations.items():
         times = observations.times
@@ -25,7 +25,6 @@ def process_by_data_time(engine: Engine, batch: Batch) -> Effects:
         parts += [(float(clock[end - 1]), name, _slice(observations, first, end)) for first, end in pairwise(bounds)]
     for now, name, part in sorted(parts, key=lambda part: part[0]):
         engine.process(replace(batch, observations={name: part}, answers=[], commands=[]), now, effects)
-    return effects
 
 
 def _slice(whole: Observations, first: int, end: int) -> Observations:

@@ -24,6 +24,9 @@ class Fingerprints:
         self.restore(())
         return repeated
 
+    def take_over(self, other: "Fingerprints") -> None:
+        self._newer, self._older, self.unsaved = other._newer, other._older, other.unsaved
+
     def restore(self, fingerprints: Iterable[int]) -> None:
         self._newer.update(fingerprints)
         if len(self._newer) >= REMEMBERED:

@@ -19,11 +19,11 @@ from askwhen.engine.window import Window, WindowBuilder
 from askwhen.specs.model import ModelSpec
 
 _ALL = slice(None)
+_SMALL_FLEET = 2048
 
 
 class Fleet:
-    def __init__(self, spec: ModelSpec, durable: bool = False, ring: tuple[int, int] | None = None) -> None:
-        """`ring` is the reach and the stride of a stored fleet."""
+    def __init__(self, spec: ModelSpec, durable: bool = False) -> None:
         self.spec = spec
         self.stepper = Stepper(spec)
         self.state_count = len(spec.states)
@@ -31,18 +31,22 @@ class Fleet:
         self.impossible_count = 0
         longest_wait = max((math.ceil(query.expires_s / spec.step_s) for query in spec.queries), default=0)
         # An answer can reach further back than an observation: its step may leave the window while it is awaited.
-        reach = spec.window_steps + min(spec.window_steps, longest_wait)
-        self.reach, self.stride = ring or (reach, 2 * math.isqrt(spec.window_steps))
-        self.slots = self.reach + self.stride
-        self._checkpoint_count = self.reach // self.stride + 2
-        shape = (self.slots, self.stepper.column_count)
-        self.table = Rows(
-            spec.name, self.stepper.initial_carry, self._checkpoint_count, shape, len(spec.sensors), len(spec.queries)
-        )
+        self.lay_out(spec.window_steps + min(spec.window_steps, longest_wait), 2 * math.isqrt(spec.window_steps))
         self.is_event = np.array([sensor.kind == "event" for sensor in spec.sensors], bool)
         self.changes = Changes() if durable else None
         otherwise = [NONE if query.otherwise is None else query.otherwise for query in spec.queries]
         self._otherwise = np.array([*otherwise, NONE]) if max(otherwise, default=NONE) != NONE else None
+
+    def lay_out(self, reach: int, stride: int) -> None:
+        """Start empty, with a ring that reaches back `reach` steps and a checkpoint every `stride`."""
+        self.reach, self.stride, self.slots = reach, stride, reach + stride
+        self._checkpoint_count = reach // stride + 2
+        self.table = Rows(self.stepper, self.slots, self._checkpoint_count)
+
+    def take_over(self, other: "Fleet") -> None:
+        """Go on with the entities of another fleet of the same model."""
+        self.lay_out(other.reach, other.stride)
+        self.table, self.origin = other.table, other.origin
 
     def step_at(self, time_s: float) -> int:
         return self.spec.step_at(time_s) - self.origin
@@ -124,6 +128,11 @@ class Fleet:
         if len(behind):
             self._open_slots(behind, until)
             self._filter(behind, self.table.step[behind] + 1, until)
+
+    def keep_up(self, until: int) -> None:
+        """Advance all of a small fleet. Together that costs less than catching each entity up when it speaks."""
+        if len(self.table) <= _SMALL_FLEET:
+            self.advance(self.table.alive.nonzero()[0], until)
 
     def begin_from(self, rows: Ints, carry: Floats, step: int) -> None:
         """Give these rows an empty window that starts at `step`, with this carry in place of the initial one."""

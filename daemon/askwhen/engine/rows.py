@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askwhen.arrays import Floats, Ints
+from askwhen.engine.stepper import Stepper
 
 NEVER = -(1 << 62)  # as a step
 NONE = -1  # as a query or an action
+STALE = -2  # as a published action: one that the config no longer has
 _GROWTH_ROWS = 8192
 
 
@@ -58,10 +60,12 @@ class Rows:
     open_query: NDArray[np.int16]  # the open query about now
     plan_due: NDArray[np.bool_]
     planned: Ints  # the step of the last plan over the window
+    logged: NDArray[np.float32]  # [row, state]: the roots of the belief last written to the audit log
     waiting: NDArray[np.float32]  # [row, query]: its rank in a responder's queue, or NaN
 
-    def __init__(self, model: str, carry: Floats, checkpoints: int, cells: tuple[int, int], sensors: int, queries: int):
-        self.model = model
+    def __init__(self, stepper: Stepper, slots: int, checkpoints: int) -> None:
+        self.model = stepper.spec.name
+        carry, states, queries = stepper.initial_carry, stepper.state_count, len(stepper.spec.queries)
         self.names: list[str] = []
         self.index: dict[str, int] = {}
         self.free: list[int] = []
@@ -72,13 +76,14 @@ class Rows:
             "carry": carry,
             "head": carry,
             "checkpoints": np.zeros((checkpoints, len(carry))),
-            "cells": np.full(cells, np.nan, np.float32),
-            "stamps": np.zeros((cells[0], sensors), np.int16),
+            "cells": np.full((slots, stepper.column_count), np.nan, np.float32),
+            "stamps": np.zeros((slots, stepper.sensor_count), np.int16),
             "marks": _blank_marks(queries),
             "alive": np.array(True),
             "open_query": np.array(NONE, np.int16),
             "plan_due": np.array(False),
             "planned": np.array(NEVER),
+            "logged": np.zeros(states, np.float32),
             "waiting": np.full(queries, np.nan, np.float32),
         }
         for name, blank in self._blanks.items():
@@ -114,6 +119,13 @@ class Rows:
         for name, blank in self._blanks.items():
             getattr(self, name)[rows] = blank
         self.alive[rows] = False
+
+    def reindex(self) -> None:
+        """Derive the index and the free rows from `names`, where an unused row has an empty one."""
+        self.index = {name: row for row, name in enumerate(self.names) if name}
+        self.free = [row for row, name in enumerate(self.names) if not name]
+        self.alive[: len(self.names)] = True
+        self.alive[self.free] = False
 
     def reserve(self, count: int) -> None:
         self.names += [""] * (count - len(self.names))

@@ -39,6 +39,8 @@ class Unit:
         fleet, table, step = self.fleet, self.fleet.table, self.fleet.step_at(now)
         turns = []
         observations = batch.observations.get(self.spec.name)
+        if observations and batch.ask and not batch.sweep and len(observations.entities) < len(table):
+            fleet.keep_up(step - 1)
         if (
             observations
             and observations.entities

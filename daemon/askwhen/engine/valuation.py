@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askwhen.arrays import Floats
+from askwhen.arrays import Bools, Floats
 from askwhen.planning.lookahead import Ask, Policy, solve
 from askwhen.specs.model import ModelSpec
 
@@ -21,6 +21,10 @@ class Valuation:
             self._prices = _RUNGS * (self.costs[raised].mean() or spec.regimes[0].action_costs.mean() or 1.0)
         self._policies = [self._solve(regime, raised) for regime in range(len(spec.regimes)) if len(self.queries)]
 
+    def policy(self, regime: int) -> Policy:
+        """The policy at the queries' own costs."""
+        return self._policies[regime][0]
+
     def values(self, beliefs: Floats, regime: int, price: float = 0.0) -> Floats:
         """[entity, query about now]. Where later queries will be dear, the value of asking now is higher."""
         policies = self._policies[regime]
@@ -33,7 +37,7 @@ class Valuation:
                 values = (1 - share) * values + share * policies[int(rung) + 1].values(beliefs)
         return values if self._spec.price_factor == 1 else values / self._spec.price_factor
 
-    def _solve(self, regime: int, raised: Floats) -> list[Policy]:
+    def _solve(self, regime: int, raised: Bools) -> list[Policy]:
         spec = self._spec
         outcomes = spec.evidence.outcomes(regime)
         policies: list[Policy] = []

@@ -8,3 +8,4 @@ class Message(NamedTuple):
     payload: bytes
     retain: bool = False
     expires: float = float("inf")  # not to be sent after this time
+    request: str | None = None  # nor once this query has closed

@@ -1,0 +1,141 @@
+"""Carries state over to a changed config, matching everything by name."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askwhen.arrays import Floats, Ints
+from askwhen.engine.effects import Closed, Effects
+from askwhen.engine.engine import Engine
+from askwhen.engine.fleet import Fleet
+from askwhen.engine.lifecycle import Status
+from askwhen.engine.reasons import Reason
+from askwhen.engine.rows import NEVER, NONE, STALE
+from askwhen.inference.update import row_sums
+
+
+def adopt(engine: Engine, fleets: dict[str, Fleet], effects: Effects) -> list[str]:
+    """Give a new engine the entities of old fleets; its ledger is filled already. Returns what could not be kept."""
+    losses: list[str] = []
+    for name, old in fleets.items():
+        if name not in engine.fleets or not set(old.spec.states) & set(engine.fleets[name].spec.states):
+            why = "it shares no state with the new config" if name in engine.fleets else "it is not in the config"
+            losses.append(f"{name}: {len(old.table)} entities are dropped, because {why}")
+            published = old.table.marks["published"]
+            effects.forgotten += [
+                (name, entity, True) for entity, row in old.table.index.items() if published[row] != NONE
+            ]
+        elif old.spec.source == engine.fleets[name].spec.source:
+            engine.fleets[name].take_over(old)
+        else:
+            losses += [f"{name}: {loss}" for loss in _convert(old, engine.fleets[name], engine.now)]
+    ledger = engine.ledger
+    for id, ticket in list(ledger.tickets.items()):
+        request, unit = ticket.request, engine.units.get(ticket.request.model)
+        queries = unit.spec.queries if unit and request.entity in unit.fleet.table.index else ()
+        if not any((query.name, query.answers) == (request.query, request.answers) for query in queries):
+            ledger.tickets.drop(id)
+            if ticket.status == Status.OPEN:
+                effects.closed.append(Closed(request, Status.CANCELLED, "config_changed", None, engine.now))
+    if effects.closed:
+        losses.append(f"{len(effects.closed)} open queries are cancelled, because their query or its answers changed")
+    ledger.reindex()
+    for unit in engine.units.values():
+        unit.desk.reindex()
+        unit.desk.reapply_rates()
+    return losses
+
+
+def _places(old: list[Any] | tuple[Any, ...], new: list[Any] | tuple[Any, ...]) -> NDArray[np.int16]:
+    """Each old item's place among the new ones, or NONE. One more NONE at the end maps NONE to itself."""
+    return np.array([*(new.index(item) if item in new else NONE for item in old), NONE], np.int16)
+
+
+def _columns(fleet: Fleet) -> list[tuple[object, tuple[object, ...]]]:
+    """What each column of cells is, and what its codes stand for."""
+    spec = fleet.spec
+    columns: list[tuple[object, tuple[object, ...]]] = [
+        ((s.name, s.kind, not s.values), s.values) for s in spec.sensors
+    ]
+    columns += [((query.name, query.edges), query.answers) for query in spec.queries]
+    columns += [("label", spec.states)] * spec.accepts_labels
+    effects = [(query.name, answer) for query in spec.queries if query.effects is not None for answer in query.answers]
+    return columns + [("effect", tuple(effects))] * bool(effects)
+
+
+def _convert(old: Fleet, new: Fleet, now: float) -> list[str]:
+    was, spec, losses = old.spec, new.spec, []
+    keeps_window = (was.step_s, was.window_steps) == (spec.step_s, spec.window_steps)
+    if keeps_window:
+        new.origin = old.origin
+        new.lay_out(old.reach, old.stride)
+    rows = np.flatnonzero(old.table.alive)
+    old.advance(rows, old.step_at(now))
+    new.table.place(rows, [old.table.names[row] for row in rows.tolist()], new.step_at(now))
+    new.table.reindex()
+    _convert_marks(old, new, rows)
+    if gone := [state for state in was.states if state not in spec.states]:
+        losses.append(f"belief in {', '.join(gone)} is shared out among the other states")
+    if not keeps_window:
+        new.begin_from(rows, _convert_carry(old, new, old.table.head[rows]), new.step_at(now))
+        return [*losses, "beliefs are kept, but the window starts empty, because `step` or `window` changed"]
+    for name in ("step", "born", "inherited"):
+        getattr(new.table, name)[rows] = getattr(old.table, name)[rows]
+    for name in ("head", "carry", "checkpoints"):
+        getattr(new.table, name)[rows] = _convert_carry(old, new, getattr(old.table, name)[rows])
+    new_columns = dict(_columns(new))
+    for column, (identity, codes) in enumerate(_columns(old)):
+        if identity not in new_columns:
+            if column < old.stepper.label_column:
+                losses.append(f"what {(*was.sensors, *was.queries)[column].name} said in the window is dropped")
+            continue
+        target, cells = list(new_columns).index(identity), old.table.cells[rows, :, column]
+        if codes != new_columns[identity]:
+            places = _places(codes, new_columns[identity])[np.nan_to_num(cells, nan=NONE).astype(np.intp)]
+            cells = np.where(places == NONE, np.nan, places)
+        new.table.cells[rows, :, target] = cells
+        if column < len(was.sensors):
+            new.table.stamps[rows, :, target] = old.table.stamps[rows, :, column]
+    return losses
+
+
+def _convert_carry(old: Fleet, new: Fleet, carry: Floats) -> Floats:
+    was, spec = old.spec, new.spec
+    converted = np.broadcast_to(new.stepper.initial_carry, (*carry.shape[:-1], len(new.stepper.initial_carry))).copy()
+    places = _places(was.states, spec.states)[:-1]
+    beliefs = np.zeros((*carry.shape[:-1], new.state_count))
+    beliefs[..., places[places != NONE]] = carry[..., np.flatnonzero(places != NONE)]
+    if (places == NONE).any():
+        beliefs += (1 - row_sums(beliefs)).clip(0)[..., None] * spec.initial
+    converted[..., : new.state_count] = beliefs
+    # A slot may hold a state's or a value's index, so it is kept only while those mean the same.
+    changed = [sensor.name for sensor in was.sensors if sensor not in spec.sensors]
+    for slot, name in enumerate(was.evidence.memory_names if was.states == spec.states else ()):
+        if name in spec.evidence.memory_names and not any(sensor in name for sensor in changed):
+            converted[..., new.state_count + spec.evidence.memory_names.index(name)] = carry[
+                ..., old.state_count + slot
+            ]
+    return converted
+
+
+def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:
+    was, marks = old.table.marks[rows], new.table.marks
+
+    def in_new_steps(positions: NDArray[Any]) -> NDArray[Any]:
+        moved = (positions + old.origin) * (old.spec.step_s / new.spec.step_s) - new.origin
+        return np.where(positions == NEVER, NEVER, moved)
+
+    queries = _places([(q.name, q.about) for q in old.spec.queries], [(q.name, q.about) for q in new.spec.queries])
+    marks["observations"][rows], marks["forced_by"][rows] = was["observations"], was["forced_by"]
+    marks["forced"][rows], marks["query"][rows] = queries[was["forced"]], queries[was["query"]]
+    marks["reason"][rows] = np.where(queries[was["query"]] == NONE, Reason.NOT_WORTH_IT, was["reason"])
+    # A published action that is gone must be replaced on its retained topic, whatever the new one is.
+    published = _places(old.spec.actions, new.spec.actions)[was["published"]]
+    marks["published"][rows] = np.where((published == NONE) & (was["published"] != NONE), STALE, published)
+    for name in ("seen", "asked", "calm_at"):
+        marks[name][rows] = in_new_steps(was[name])
+    for query, place in enumerate(queries[:-1]):
+        if place != NONE:
+            marks["ready"][rows, place] = in_new_steps(was["ready"][:, query])
+            marks["not_ready_because"][rows, place] = was["not_ready_because"][:, query]

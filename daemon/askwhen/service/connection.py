@@ -1,0 +1,131 @@
+"""Keeps one link to the broker up: connects, subscribes, waits out the backlog, and backs off when it fails."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import aiomqtt
+import structlog
+
+from askwhen.config.service import MqttSettings
+from askwhen.service.connect import broker_address, explain_failure
+from askwhen.service.link import Link
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 3.0
+_SHORT_LIFE_S = 10.0
+_TAKEOVERS = 3  # this many short connections in a row look like a fight over the client id
+_LONGEST_TAKEOVER_WAIT_S = 60.0
+_QUIET_S = 0.5  # with no echo of the sync message, a pause this long ends the backlog
+_SYNC_EVERY_S = 5.0
+_LONGEST_BACKLOG_S = 300.0
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Hooks:
+    wake: Callable[[], None]
+    set_up: Callable[[Link], Awaitable[None]]  # subscribes
+    lost: Callable[[str], None]  # with a reason for the metrics
+
+
+class Connection:
+    def __init__(self, mqtt: MqttSettings, client_id: str, hooks: Hooks, will: aiomqtt.Will | None = None) -> None:
+        self._mqtt, self._client_id, self._hooks, self._will = mqtt, client_id, hooks, will
+        self.sync_topic = f"{mqtt.prefix}/sync/{client_id}"
+        self.links: list[Link] = []  # the present one last; earlier ones until their messages have been taken
+        self.link: Link | None = None  # once subscribed
+        self.caught_up = False
+        self._behind = asyncio.Event()
+        self._closing = False
+
+    def catch_up_again(self) -> None:
+        if self.caught_up:
+            self.caught_up = False
+            self._behind.set()
+
+    async def close(self) -> None:
+        """Disconnect for good, after the acknowledgements that are still queued."""
+        self._closing = True
+        if self.link:
+            await self.link.__aexit__(None, None, None)
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        retry_s, short_lives, last_problem = _FIRST_RETRY_S, 0, ""
+        while True:
+            link = Link(self._mqtt, self._client_id, self.sync_topic, self._hooks.wake, self._will)
+            self.links = [*(old for old in self.links if old.waiting), link]
+            connected_at = None
+            try:
+                await link.__aenter__()
+                connected_at = loop.time()
+                await self._serve(link)
+            except aiomqtt.MqttError as error:
+                problem = explain_failure(error, self._mqtt)
+            else:
+                problem = f"the connection to {broker_address(self._mqtt)} was lost"
+            finally:
+                self.link, self.caught_up = None, False
+                link.abandon()
+            if self._closing:
+                return
+            if connected_at is not None and link.lost.done():
+                # A rival that backs off as we do leaves us connected for about as long as we last waited.
+                short_lives = short_lives + 1 if loop.time() - connected_at < _SHORT_LIFE_S + 2 * retry_s else 0
+                retry_s, last_problem = _FIRST_RETRY_S, ""
+            else:
+                retry_s, short_lives = min(2 * retry_s, _LONGEST_RETRY_S), 0
+            reason = "lost" if connected_at is not None else "unreachable"
+            if short_lives >= _TAKEOVERS:
+                reason, retry_s = "taken_over", min(2.0 ** (short_lives - _TAKEOVERS), _LONGEST_TAKEOVER_WAIT_S)
+                problem = (
+                    f"the broker keeps closing the connection; another instance probably has the same client id, "
+                    f"{self._client_id}. Stop it, or give each its own `instance`"
+                )
+            if problem != last_problem:
+                log.warning(problem, client_id=self._client_id, retry_in_s=retry_s)
+            last_problem = problem
+            self._hooks.lost(reason)
+            await asyncio.sleep(retry_s)
+
+    async def _serve(self, link: Link) -> None:
+        """Returns when the connection is lost."""
+        starting = asyncio.create_task(self._start(link))
+        try:
+            await asyncio.wait([starting, link.lost], return_when=asyncio.FIRST_COMPLETED)
+            if not link.lost.done():
+                starting.result()
+        finally:
+            starting.cancel()
+            if starting.done() and not starting.cancelled():
+                starting.exception()
+
+    async def _start(self, link: Link) -> None:
+        await self._hooks.set_up(link)
+        self.link = link
+        log.info("connected", broker=broker_address(self._mqtt), client_id=self._client_id)
+        self._hooks.wake()
+        while True:
+            await self._catch_up(link)
+            self.caught_up = True
+            self._hooks.wake()
+            await self._behind.wait()
+            self._behind.clear()
+
+    async def _catch_up(self, link: Link) -> None:
+        link.synced = False
+        loop = asyncio.get_running_loop()
+        started = active_at = loop.time()
+        synced_at, received = -_SYNC_EVERY_S, link.received_count
+        while not link.synced and loop.time() < min(active_at + _QUIET_S, started + _LONGEST_BACKLOG_S):
+            if loop.time() >= synced_at + _SYNC_EVERY_S:
+                # Again and again, because a broker with a full queue drops it.
+                link.sync()
+                synced_at = loop.time()
+            await asyncio.sleep(0.005)
+            if link.waiting or link.received_count != received:
+                active_at, received = loop.time(), link.received_count
+        backlog_ends_at = link.received_count
+        while link.received_count - len(link.waiting) < backlog_ends_at:  # noqa: ASYNC110 (rare, and brief)
+            await asyncio.sleep(0.005)

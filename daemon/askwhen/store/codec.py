@@ -1,0 +1,37 @@
+"""Stored bytes: MessagePack, with arrays that describe themselves, and a checksum."""
+
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+import zstandard
+
+from askwhen.store.database import Damaged
+
+
+def _from_array(value: object) -> msgspec.msgpack.Ext:
+    assert isinstance(value, np.ndarray)
+    return msgspec.msgpack.Ext(1, msgspec.msgpack.encode((value.dtype.str, value.shape, value.tobytes())))
+
+
+def _to_array(code: int, data: memoryview) -> Any:
+    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=_from_array).encode
+_compressor = zstandard.ZstdCompressor(level=-1)
+
+
+def pack(value: object, compress: bool = False) -> bytes:
+    """An array of records comes back as raw ones: `view` it."""
+    body = _compressor.compress(_encode(value)) if compress else _encode(value)
+    return zlib.crc32(body).to_bytes(4, "little") + body
+
+
+def unpack(data: bytes, shape: Any = Any, compressed: bool = False) -> Any:
+    body = memoryview(data)[4:]
+    if zlib.crc32(body).to_bytes(4, "little") != data[:4]:
+        raise Damaged("a checksum does not match")
+    return msgspec.msgpack.decode(zstandard.decompress(body) if compressed else body, type=shape, ext_hook=_to_array)
