@@ -3,7 +3,7 @@
     python -m benchmarks.planner_choice [CONFIG HISTORY ...]
 
 Runs on a simulated site and on each history given, whose config has one model with all its numbers. A history
-is smoothed and cut into the model's windows. In each, a method may ask about a few labelled steps and is told
+is smoothed and cut into windows. In each, a method may ask about a few labelled steps and is told
 the label. The error is the cost of the best action on the revised timeline, per labelled step.
 """
 
@@ -36,7 +36,7 @@ class Case(NamedTuple):
 
 
 def histories(site, files):
-    simulation = simulate(site, entities=8, days=4)
+    simulation = simulate(site, entities=6, days=4)
     yield site, simulation.model, simulation.history
     for config_path, history_path in zip(files[::2], files[1::2], strict=True):
         config = load_config(config_path)
@@ -44,15 +44,15 @@ def histories(site, files):
         yield config_path.stem, spec, read_history(history_path, spec, config.zone)
 
 
-def cases(spec, history):
+def cases(spec, history, window_steps):
     for entity in range(len(history.entities)):
         rows = history.entity == entity
         window = history_window(spec, history.times[rows], history.readings[rows])
         chain = smooth_filtered(window.beliefs, window.tables)
         labels, labelled = np.full(len(chain), -1), rows & (history.labels >= 0)
         labels[spec.steps_at(history.times[labelled]) - window.first_step] = history.labels[labelled]
-        for start in range(0, len(chain), spec.window_steps):
-            part = slice(start, start + spec.window_steps)
+        for start in range(0, len(chain), window_steps):
+            part = slice(start, start + window_steps)
             if (labels[part] >= 0).any():
                 yield Case(chain.part(part.start, part.stop), labels[part], window.action_costs[part], spec.confusion)
 
@@ -126,13 +126,14 @@ def main():
     parser.add_argument("files", nargs="*", type=Path, metavar="CONFIG HISTORY")
     parser.add_argument("--site", default="activity", help="the simulated site")
     parser.add_argument("--budgets", nargs="+", type=int, default=[2, 4], help="queries in a window")
+    parser.add_argument("--steps", type=int, default=128, help="in a window")
     options = parser.parse_args()
     if len(options.files) % 2:
         parser.error("give a history after each config")
     columns = {"Method": list(METHODS)}
     for name, spec, history in histories(options.site, options.files):
-        windows = list(cases(spec, history))
-        print(f"{name}: {len(windows)} windows of {len(windows[0].chain)} steps")
+        windows = list(cases(spec, history, options.steps))
+        print(f"{name}: {len(windows)} windows of up to {options.steps} steps")
         for budget in options.budgets:
             columns[f"{name}, {budget} queries"], milliseconds = column(windows, budget)
     columns["ms a window, last column"] = milliseconds

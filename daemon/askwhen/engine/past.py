@@ -39,7 +39,8 @@ def choose_past_step(
         return None
     worth = query.price_per_bit if query.objective.endswith("entropy") else 1.0
     chain = smooth_filtered(window.beliefs, window.tables)
-    at_stake = worth * _avoidable_losses(chain, named_objective(query.objective, window.action_costs, spec.confusion))
+    whole = named_objective(query.objective, window.action_costs, spec.confusion)
+    at_stake = worth * _avoidable_losses(chain, whole)
     if at_stake.sum() <= price:
         return None
     # Planning is cubic, and with no budget to share, the stretches between known steps are separate problems.
@@ -50,22 +51,23 @@ def choose_past_step(
         objective = named_objective(query.objective, window.action_costs[start:stop], spec.confusion)
         prices = np.where(askable[start:stop], price / worth, np.inf)
         step, gain = _first_step(query, chain.part(start, stop), objective, prices, budget)
-        if step is not None and price + gain * worth > price:
-            early = _better_later(start + step, askable, at_stake, price, spec.window_steps)
-            return None if early else (start + step, price + gain * worth)
+        if step is None or price + gain * worth <= price:
+            continue
+        step += start
+        if _can_wait(step, askable, at_stake, price, spec.window_steps):
+            # Asked now, the step would stand in for a better one that is still too young, and both would be paid for.
+            values = myopic_values(chain, whole, query.likelihood)
+            if values[step:].max() > values[step]:
+                return None
+        return step, price + gain * worth
     return None
 
 
-def _better_later(step: int, askable: Bools, at_stake: Floats, price: float, window_steps: int) -> bool:
-    """Whether to let the window slide on first.
-
-    A pick at the newest step that may be asked about usually stands in for a better one that is still too young.
-    Waiting needs room to ask later, and too little at stake in the older steps to pay for a query.
-    """
+def _can_wait(step: int, askable: Bools, at_stake: Floats, price: float, window_steps: int) -> bool:
+    """Whether the step is the newest askable, has time left, and the older half holds less than a query's price."""
     oldest, newest = np.flatnonzero(askable)[[0, -1]]
-    if step != newest or step == len(askable) - 1 or step - oldest < window_steps / 4:
-        return False
-    return bool(at_stake[: (oldest + newest + 1) // 2].sum() <= price)
+    has_time = step == newest and step - oldest >= window_steps / 4
+    return bool(has_time and at_stake[: (oldest + newest + 1) // 2].sum() <= price)
 
 
 def _avoidable_losses(chain: Chain, objective: Objective) -> Floats:
