@@ -20,7 +20,7 @@ class TlsSettings(Section):
 
 class MqttSettings(Section):
     url: SecretStr = SecretStr("mqtt://localhost:1883")  # may hold a password
-    prefix: str = Field("askwhen", pattern=r"^[^#+$/\x00-\x1f]([^#+\x00-\x1f]*[^#+/\x00-\x1f])?$", max_length=200)
+    prefix: str = Field(default="askwhen", pattern=r"^[^#+$/\x00-\x1f]([^#+\x00-\x1f]*[^#+/\x00-\x1f])?$", max_length=200)
     protocol: Literal["3.1.1", "5"] = "3.1.1"
     username: str | None = None
     password: SecretStr | None = None
@@ -47,7 +47,7 @@ class MqttSettings(Section):
 
 class HttpSettings(Section):
     listen: str = "127.0.0.1:9464"
-    token: SecretStr | None = Field(None, min_length=16)  # default: made at the first start, in state_dir/token
+    token: SecretStr | None = Field(default=None, min_length=16)  # default: made at the first start, in state_dir/token
 
     @field_validator("listen")
     @classmethod
@@ -74,16 +74,16 @@ def is_loopback(host: str) -> bool:
 
 
 class LimitSettings(Section):
-    payload_bytes: int = Field(1 << 20, ge=256)
-    batch_length: int = Field(10_000, ge=1)
-    entities: int = Field(2_000_000, ge=1)  # per model
+    payload_bytes: int = Field(default=1 << 20, ge=256)
+    batch_length: int = Field(default=10_000, ge=1)
+    entities: int = Field(default=2_000_000, ge=1)  # per model
     evict_after: Duration = 30 * 86400.0
     audit_retention: Duration = 30 * 86400.0
-    audit_megabytes: int = Field(512, ge=1)
+    audit_megabytes: int = Field(default=512, ge=1)
 
 
 class MetricsSettings(Section):
-    entities: list[str] = Field([], max_length=100)  # "model/entity": these get series of their own
+    entities: list[str] = Field(default=[], max_length=100)  # "model/entity": these get series of their own
 
 
 class LogSettings(Section):
