@@ -38,7 +38,8 @@ class OnlineFilter:
     def _advance(self, transitions: Floats, log_likelihoods: Floats) -> Floats:
         moved = predict(self.belief[None], transitions)
         posterior, impossible = weigh(moved, log_likelihoods[None])
-        self.belief = posterior[0]
+        belief: Floats = posterior[0]
+        self.belief = belief
         if impossible is None:
             # Bayes' rule at the likeliest state gives the evidence's chance, where a sum could underflow.
             best = self.belief.argmax()
@@ -46,7 +47,7 @@ class OnlineFilter:
         else:
             self.log_likelihood = -math.inf
             self.impossible_steps += 1
-        return self.belief
+        return belief
 
 
 class Filtered(NamedTuple):
