@@ -9,7 +9,7 @@ from askwhen_sim.sites import simulate
 PRESET_SITES = {
     "room_occupancy": ("room", 60),
     "intruder_zone": ("building", 120),
-    "account_takeover": ("login", 1500),
+    "account_takeover": ("login", 1000),
     "activity": ("activity", 60),
 }
 RATE_FACTORS = (0.5, 1.0, 2.0)

@@ -39,7 +39,13 @@ def test_the_environment_reaches_into_models(path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("variable", "message"), [("ASKWHEN_MQTT__PASWORD", "did you mean password"), ("ASKWHEN_MQTT", "")]
+    ("variable", "message"),
+    [
+        ("ASKWHEN_MQTT__PASWORD", "did you mean password"),
+        ("ASKWHEN_MQTT", ""),
+        ("ASKWHEN_MQT__PASSWORD", "did you mean mqtt"),
+        ("ASKWHEN_MQTT_PASSWORD", "write it ASKWHEN_MQTT__PASSWORD"),
+    ],
 )
 def test_a_wrong_variable_is_named(path, monkeypatch, variable, message):
     monkeypatch.setenv(variable, "hunter2")

@@ -33,6 +33,19 @@ def test_a_level_that_falls_silent_while_on_is_stuck_and_its_evidence_ends():
     assert follower.belief == pytest.approx(follower.spec.initial, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("values", "likelihood", "resting", "active"),
+    [
+        ("[clear, seen]", "[[0.97, 0.03], [0.2, 0.8]]", "clear", "seen"),
+        ("[false, true]", "[[0.01, 0.99], [0.2, 0.8]]", True, False),
+    ],
+)
+def test_only_a_level_away_from_its_resting_value_sticks(values, likelihood, resting, active):
+    sensor = f"{{kind: level, values: {values}, likelihood: {likelihood}}}"
+    assert room(sensor).step(motion=resting).hold(300).health("motion") == Health.OK
+    assert room(sensor).step(motion=active).hold(300).health("motion") == Health.STUCK
+
+
 def test_a_live_radar_may_hold_on_all_night():
     follower = room(LEVEL)
     for _ in range(9):

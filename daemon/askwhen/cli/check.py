@@ -12,6 +12,7 @@ from askwhen.config.compile import left_to_fit
 from askwhen.config.fields import format_duration, parse_duration
 from askwhen.config.learned import Expected
 from askwhen.config.load import Config, load_config
+from askwhen.config.problems import under
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
 
@@ -31,7 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int | None:
-    live_s = parse_duration(options.live) if options.live else None
+    with under("--live"):
+        live_s = parse_duration(options.live) if options.live else None
     config = load_config(options.config)
     print(f"{options.config} is valid.")
     for name in config.outlines:

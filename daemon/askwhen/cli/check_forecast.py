@@ -20,6 +20,7 @@ DAY_S = 86400.0
 _RESTING_AFTER_S = 20 * 3600.0  # long, but not so long that sensors go stale by default
 _SILENT_ENTITIES, _SILENT_STEPS = 16, 1440
 _PAST_STEPS, _MOST_PAST_WINDOWS, _MOST_PAST_PLANS = 20_000, 100, 120
+_MOST_CHAINS, _TABLE_CELLS = 200, 600_000  # a model with many states gets fewer chains
 _MONDAY_S = 1767571200.0  # any would do
 
 
@@ -52,7 +53,7 @@ def forecast(spec: ModelSpec) -> Forecast:
             best_values = np.maximum(best_values, valuation.values(policy.groundwork.reachable, regime).max(axis=0))
         else:
             policy = solve(outcomes.tables, outcomes.observed, action_costs, [], start=spec.initial)
-        prediction = predict(policy)
+        prediction = predict(policy, chains=min(_MOST_CHAINS, _TABLE_CELLS // len(spec.states) ** 2))
         per_step += share * prediction.queries_per_step
         markup = float(prediction.queries_per_step @ valuation.costs) * (spec.price_factor - 1)
         cost += share * (prediction.cost_per_step - markup)

@@ -22,7 +22,7 @@ def has_dynamics(settings: ModelSettings) -> bool:
     return settings.transitions is not None or all(state.lasts for state in settings.states.values())
 
 
-def _usual_moves(settings: ModelSettings) -> Moves:
+def usual_moves(settings: ModelSettings) -> Moves:
     moves = Moves(Axis("state", tuple(settings.states)), settings.step).changed(settings.states, settings.transitions)
     if isinstance(settings.transitions, dict):
         for name, state in settings.states.items():
@@ -45,11 +45,11 @@ def compile_schedule(settings: ModelSettings, zone: ZoneInfo) -> tuple[Week | No
 
 def compile_regimes(settings: ModelSettings, periods: Sequence[Sequence[int]]) -> tuple[Regime, ...]:
     """Later entries of the schedule win. A state whose dwell is left to `fit` stays where it is."""
-    usual_moves = _usual_moves(settings)
-    usual_costs = compile_action_costs(settings)
+    base_moves = usual_moves(settings)
+    base_costs = compile_action_costs(settings)
     regimes = []
     for entries in periods:
-        moves, costs = usual_moves, usual_costs
+        moves, costs = base_moves, base_costs
         for index in entries:
             period = settings.schedule[index]
             with under("schedule", index):
@@ -57,11 +57,6 @@ def compile_regimes(settings: ModelSettings, periods: Sequence[Sequence[int]]) -
                 costs = _changed_costs(costs, period.actions, settings)
         regimes.append(Regime(moves.transitions(), costs))
     return tuple(regimes)
-
-
-def shortest_dwell_s(settings: ModelSettings) -> float:
-    fastest = float(_usual_moves(settings).leaves_a_step.max())
-    return settings.step / fastest if fastest else math.inf
 
 
 def compile_action_costs(settings: ModelSettings) -> Floats:

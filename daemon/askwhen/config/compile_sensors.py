@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from askwhen.arrays import Floats
-from askwhen.config.compile_regimes import shortest_dwell_s
+from askwhen.config.compile_regimes import usual_moves
 from askwhen.config.model_settings import ModelSettings, SensorSettings
+from askwhen.config.moves import stationary
 from askwhen.config.problems import Problem, under
 from askwhen.config.tables import Axis, band_names, likelihood_table, names_in, number, row
 from askwhen.evidence.channel import Channel, Timing
@@ -23,6 +24,7 @@ _STUCK_AFTER_S = 4 * 3600.0
 _STALE_AFTER_S = 25 * 3600.0  # battery devices check in about daily
 _LONGEST_SILENCE_S = 30 * 86400.0
 _SURPRISING_EVENTS = 7.0  # a silence in which this many were due has a chance of 1 in 1,000
+_SELDOM = 0.2
 _LEAST_SHARE = 1e-6  # what "never" means outside the exact form
 
 
@@ -61,13 +63,14 @@ def _check_keys(settings: SensorSettings) -> None:
 
 def usual_persistence_s(model: ModelSettings) -> float:
     """How long an error is taken to last: short beside the briefest state, so that changes are still seen."""
-    return min(_ERROR_PERSISTS_S, shortest_dwell_s(model) / 4)
+    return min(_ERROR_PERSISTS_S, usual_moves(model).shortest_dwell_s() / 4)
 
 
 def compile_channels(model: ModelSettings, sensors: Sequence[SensorSpec]) -> list[Channel]:
     """A channel for each sensor that has its numbers."""
     states = Axis("state", tuple(model.states))
     usual_persists_s = usual_persistence_s(model)
+    shares = stationary(usual_moves(model).transitions())
     paid = {query.reads for query in model.queries.values()}
     channels: list[Channel] = []
     for sensor in sensors:
@@ -80,7 +83,7 @@ def compile_channels(model: ModelSettings, sensors: Sequence[SensorSpec]) -> lis
             else:
                 every_s = settings.every or (math.inf if sensor.name in paid else model.step)
                 timing = _timing(settings, model.step, every_s, usual_persists_s)
-                channels.append(_reading_channel(sensor, settings, states, timing))
+                channels.append(_reading_channel(sensor, settings, states, timing, shares))
     return channels
 
 
@@ -94,7 +97,9 @@ def _timing(settings: SensorSettings, step_s: float, every_s: float, usual_persi
     return Timing(step_s, every_s, persists_s, stale_after_s, stuck_after_s)
 
 
-def _reading_channel(sensor: SensorSpec, settings: SensorSettings, states: Axis, timing: Timing) -> Channel:
+def _reading_channel(
+    sensor: SensorSpec, settings: SensorSettings, states: Axis, timing: Timing, shares: Floats
+) -> Channel:
     emission = _emission(sensor, settings, states, floor=_LEAST_SHARE if timing.persists_s else 0.0)
     if (
         sensor.kind == "sample"
@@ -102,10 +107,15 @@ def _reading_channel(sensor: SensorSpec, settings: SensorSettings, states: Axis,
         and math.isinf(min(timing.stale_after_s, timing.stuck_after_s))
     ):
         return IndependentChannel(sensor.name, emission, timing)
-    # Off is where a level rests, and counts rest at 0. Only a level that is switched on can stick.
-    rest = 0.0 if sensor.kind == "event" else sensor.codes.get("off") if sensor.values else None
+    rest = _resting_value(sensor, shares @ emission.likelihood) if sensor.values else None
     channel = HeldChannel if sensor.values and timing.persists_s else TemperedChannel
     return channel(sensor.name, emission, timing, sensor.kind, rest)
+
+
+def _resting_value(sensor: SensorSpec, value_shares: Floats) -> float:
+    """The value that a level may hold in silence: off, unless it has none or is seldom off, as a door contact is."""
+    off = sensor.codes.get("off")
+    return off if off is not None and value_shares[int(off)] >= _SELDOM else float(value_shares.argmax())
 
 
 def _event_channel(sensor: SensorSpec, settings: SensorSettings, states: Axis, step_s: float) -> Channel:

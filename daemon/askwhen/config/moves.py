@@ -70,6 +70,10 @@ class Moves:
             raise Problem("name the other states that can follow this one, with weights above 0")
         return weights / float(weights.sum())
 
+    def shortest_dwell_s(self) -> float:
+        fastest = float(self.leaves_a_step.max())
+        return self.step_s / fastest if fastest else math.inf
+
     def transitions(self) -> Floats:
         """The exponential of the rates, so that two half steps make exactly one step."""
         identity = np.eye(len(self.leaves_a_step))

@@ -66,7 +66,26 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        _refuse_misspelt_variables()
         return env_settings, InitSettingsSource(settings_cls, _read_secrets()), init_settings
+
+
+def _refuse_misspelt_variables() -> None:
+    """Other variables with the prefix are left alone: Kubernetes sets some for any service called askwhen."""
+    nested = {
+        f"{name}_{key}": f"{name}{ENV_SEPARATOR}{key}"
+        for name, field in Settings.model_fields.items()
+        for key in getattr(field.annotation, "model_fields", ())
+    }
+    for variable in os.environ:
+        if variable.upper().startswith(ENV_PREFIX):
+            section, separator, _ = variable[len(ENV_PREFIX) :].lower().partition(ENV_SEPARATOR)
+            if separator and section not in Settings.model_fields:
+                raise InputError(
+                    f"environment variable {variable}: unknown key; {suggest(section, Settings.model_fields)}"
+                )
+            if section in nested:
+                raise InputError(f"environment variable {variable}: write it {ENV_PREFIX}{nested[section].upper()}")
 
 
 def secret_files() -> dict[tuple[str, ...], Path]:

@@ -43,8 +43,8 @@ class TemperedChannel(IndependentChannel):
     ) -> None:
         super().__init__(name, emission, timing)
         self.kind = kind
-        self.rest = rest  # the reading that means "nothing going on", if there is one
-        # A sample is stuck when it repeats itself. A level may do so, and is stuck when it falls silent while on.
+        self.rest = rest  # the value that a level may hold in silence; None for a number
+        # A sample is stuck when it repeats itself. A level may do so, and is stuck when it falls silent away from rest.
         self._can_freeze = kind == "sample" and timing.stuck_after_s < math.inf
         self._can_stick = kind == "level" and rest is not None
         self.slots = ("silent_s", "value", "unweighed_s", "unchanged_s")[: 3 + self._can_freeze]

@@ -7,13 +7,14 @@ from askwhen.config.document import read_document
 from askwhen.config.problems import index_of
 
 PRESET_FILES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+_HEADINGS = ("sensors", "actions", "queries", "schedule")  # these may have nothing under them
 
 
 def expand_preset(model: dict[str, Any]) -> dict[str, Any]:
     """The model's preset with its own keys laid over it."""
     own = {key: value for key, value in model.items() if key != "preset"}
     if model.get("preset") is None:
-        return own
+        return {key: value for key, value in own.items() if value is not None or key not in _HEADINGS}
     name = str(model["preset"])
     index_of(name, list(PRESET_FILES), "preset", "preset")
     return overlay(read_document(PRESET_FILES[name]).data, own)
