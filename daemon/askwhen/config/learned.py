@@ -71,7 +71,7 @@ def compile_learned(
             if not same:
                 raise Problem(f"the model's `{key}` changed after it was fitted; change that back, or {_REFIT}", key)
         features = Features(compile_inputs(learned.sensors, sensors, step_s), min(learned.dwell / step_s, NO_LIMIT))
-        names = [*features.names, *((None, name) for name in CLOCK_FEATURES), (None, "constant")]
+        names = [*features.names, *((None, name) for name in CLOCK_FEATURES)]
         positions = {name: position for position, name in enumerate(names)}
         matrix = np.zeros((len(names), len(ROLES) * len(states)))
         owners: dict[str | None, _Rows] = {name: sensor.weights for name, sensor in learned.sensors.items()}
@@ -83,7 +83,7 @@ def compile_learned(
                     if [len(row) for row in rows] != [len(states)] * len(ROLES):
                         raise Problem(f"needs rows for {', '.join(ROLES)}, each with a number per state; {_REFIT}")
                     matrix[positions[owner, name]] = np.ravel(rows)
-    split = Weights(matrix[: len(features.names)], matrix[len(features.names) : -1], matrix[-1])
+    split = Weights(*np.split(matrix, [len(features.names)]))
     return LearnedEvidence(transitions, features, split, zone, len(sensors), learned.observed_share)
 
 

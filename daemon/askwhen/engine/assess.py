@@ -17,6 +17,7 @@ from askwhen.engine.rows import NONE
 from askwhen.engine.valuation import Valuation
 
 MUST_RANK = 1e30
+_WAIVED_FOR_MUST_ASK = (Reason.QUIET_HOURS, Reason.SILENCED, Reason.OUTAGE)
 _SETTLED_SHARE = 0.25  # of its cost: an open query that is now worth less is cancelled
 
 
@@ -72,7 +73,8 @@ class Assessor:
         if not self._queries:
             return Assessment(rows, beliefs, np.zeros((len(rows), 1)), earlier)
         regime = fleet.spec.regime_at(fleet.time_of(step))
-        values = self.valuation.values(beliefs, regime)
+        memory = fleet.memory(rows) if self.valuation.heeds_trust else None
+        values = self.valuation.values(beliefs, regime, memory=memory)
         surplus = values - self.valuation.costs
         causes = (surplus > 0).view(np.uint8)  # 1 is WORTH_IT
         marks["reason"][rows] = Reason.NOT_WORTH_IT
@@ -149,7 +151,7 @@ class Assessor:
             spec, cause = fleet.spec.queries[query], causes[:, column]
             holds = self._desk.holds(rows, query, now)
             if self._belief_rules:
-                holds[(cause == Reason.MUST_ASK) & ((holds == Reason.QUIET_HOURS) | (holds == Reason.SILENCED))] = 0
+                holds[(cause == Reason.MUST_ASK) & np.isin(holds, _WAIVED_FOR_MUST_ASK)] = 0
             if any_forced:
                 holds[is_forced & (cause == Reason.MUST_ASK)] = 0
                 marks["forced"][rows[(cause == Reason.ESCALATED) & (holds > 0)]] = NONE
@@ -164,7 +166,8 @@ class Assessor:
             if query in self.scarce:
                 if price := max(responder.price for responder in self._ledger.responders_for(spec.responder)):
                     regime = fleet.spec.regime_at(fleet.time_of(step))
-                    ranks = self.valuation.values(beliefs[at], regime, price)[:, column] - spec.cost
+                    memory = fleet.memory(turn.rows[at]) if self.valuation.heeds_trust else None
+                    ranks = self.valuation.values(beliefs[at], regime, price, memory)[:, column] - spec.cost
                 ranks[cause[at] == Reason.MUST_ASK] = MUST_RANK
                 if queue:
                     waits = (cause[at] != Reason.AUDIT) & (is_forced[at] | (spec.when != "observed"))

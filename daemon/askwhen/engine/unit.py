@@ -111,7 +111,8 @@ class Unit:
         if not len(valuation.queries):
             return [(Reason.NOT_WORTH_IT, None, 0.0, 0.0)] * len(rows)
         marks = fleet.table.marks
-        values = valuation.values(fleet.beliefs(rows), self.spec.regime_at(fleet.time_of(fleet.step_at(now))))
+        regime = self.spec.regime_at(fleet.time_of(fleet.step_at(now)))
+        values = valuation.values(fleet.beliefs(rows), regime, memory=fleet.memory(rows))
         columns = self.assessor.column_of[marks["query"][rows]]
         chosen = zip(
             marks["reason"][rows].tolist(),

@@ -3,10 +3,12 @@
 import numpy as np
 
 from askwhen.arrays import Bools, Floats
+from askwhen.evidence.base import Outcomes
 from askwhen.planning.lookahead import Ask, Policy, solve
 from askwhen.specs.model import ModelSpec
 
 _RUNGS = np.array([0.0, 1.0, 3.0, 9.0])  # prices at which to solve, in units of a typical query's cost
+_FULL_TRUST, _NO_TRUST = 0.85, 0.4  # between these, values pass from the usual plan to the fallback
 
 
 class Valuation:
@@ -19,14 +21,24 @@ class Valuation:
         self._prices = np.zeros(1)
         if raised.any():
             self._prices = _RUNGS * (self.costs[raised].mean() or spec.regimes[0].action_costs.mean() or 1.0)
-        self._policies = [self._solve(regime, raised) for regime in range(len(spec.regimes)) if len(self.queries)]
+        regimes = range(len(spec.regimes) if len(self.queries) else 0)
+        self._policies = [self._solve(spec.evidence.outcomes(each), each, raised, self._prices) for each in regimes]
+        self._fallbacks = [
+            self._solve(outcomes, regime, raised, self._prices[:1])[0]
+            for regime in regimes
+            if (outcomes := spec.evidence.fallback(regime))
+        ]
+        self.heeds_trust = bool(self._fallbacks)
 
     def policy(self, regime: int) -> Policy:
         """The policy at the queries' own costs."""
         return self._policies[regime][0]
 
-    def values(self, beliefs: Floats, regime: int, price: float = 0.0) -> Floats:
-        """[entity, query about now]. Where later queries will be dear, the value of asking now is higher."""
+    def values(self, beliefs: Floats, regime: int, price: float = 0.0, memory: Floats | None = None) -> Floats:
+        """[entity, query about now]. Where later queries will be dear, the value of asking now is higher.
+
+        With the evidence's `memory`, an entity whose sensors have lost trust does not count on them to settle a doubt.
+        """
         policies = self._policies[regime]
         if not price:
             values = policies[0].values(beliefs)
@@ -35,13 +47,16 @@ class Valuation:
             values = policies[int(rung)].values(beliefs)
             if share:
                 values = (1 - share) * values + share * policies[int(rung) + 1].values(beliefs)
+        trust = self._spec.evidence.trust(memory) if self.heeds_trust and memory is not None else None
+        if trust is not None and len(doubted := (trust < _FULL_TRUST).nonzero()[0]):
+            shares = np.minimum((_FULL_TRUST - trust[doubted, None]) / (_FULL_TRUST - _NO_TRUST), 1.0)
+            values[doubted] += shares * (self._fallbacks[regime].values(beliefs[doubted]) - values[doubted])
         return values if self._spec.price_factor == 1 else values / self._spec.price_factor
 
-    def _solve(self, regime: int, raised: Bools) -> list[Policy]:
+    def _solve(self, outcomes: Outcomes, regime: int, raised: Bools, prices: Floats) -> list[Policy]:
         spec = self._spec
-        outcomes = spec.evidence.outcomes(regime)
         policies: list[Policy] = []
-        for price in self._prices:
+        for price in prices:
             asks = [
                 Ask(
                     cost=(query.cost + price * is_raised) * spec.price_factor,

@@ -60,6 +60,10 @@ class Evidence(ABC):
     def outcomes(self, regime: int) -> Outcomes:
         """Every outcome of a step, or a fixed sample of them."""
 
+    def fallback(self, regime: int) -> Outcomes | None:
+        """What to plan on for an entity that has lost `trust`, or None where `outcomes` will do."""
+        return None
+
     def learn(self, memory: Floats, beliefs: Floats, answered: Floats | None) -> Floats:
         """Memory at the end of a step, given the beliefs before its answers and their likelihood [entity, state].
 

@@ -20,7 +20,6 @@ class Weights:
 
     sensors: Floats  # [feature, role and state]
     clock: Floats  # [clock feature, role and state]
-    constant: Floats  # [role and state]
 
 
 def odds_of_moving(transitions: Floats) -> Floats:
@@ -65,7 +64,7 @@ class LearnedEvidence(Evidence):
         self._odds = [odds_of_moving(table) for table in transitions]
         self._features = features
         self._weights = np.ascontiguousarray(weights.sensors.T)
-        self._by_minute = (clock_features() @ weights.clock + weights.constant)[:, :, None]
+        self._by_minute = (clock_features() @ weights.clock)[:, :, None]
         self._zone = zone
         self._sensor_count = sensor_count
         self._observed_share = observed_share

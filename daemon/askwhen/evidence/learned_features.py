@@ -121,7 +121,7 @@ class Features:
             parts.append(_Numbers(numbers, (1, 3, math.sqrt(3 * dwell), 3 * dwell)))
         if len(numbers) < len(ordered):
             parts.append(_Occurrences(ordered, (1, 3, math.sqrt(2 * dwell), 0.7 * dwell)))
-        self.names: list[Feature] = [(sensor.name, "fresh") for sensor in ordered]
+        self.names: list[Feature] = [(None, "any_sensor_works"), *((sensor.name, "fresh") for sensor in ordered)]
         self.memory_names = list(self.inputs.memory_names)
         self._input_slots = slice(len(self.memory_names))
         self._parts = []
@@ -138,7 +138,9 @@ class Features:
         memory = memory.T.copy()
         features = np.empty((len(self.names), memory.shape[1]))
         sensed = self.inputs.sense(step, memory[self._input_slots])
-        features[: len(sensed.fresh)] = sensed.fresh
+        # There is no constant, so that with every sensor gone the transitions hold as they are written.
+        features[0] = sensed.working.any(axis=0)
+        features[1 : 1 + len(sensed.fresh)] = sensed.fresh
         for part, rows, slots in self._parts:
             part.write(sensed, step.elapsed, memory[slots], features[rows])
         return features, memory.T

@@ -11,10 +11,14 @@ import numpy as np
 
 from askwhen.arrays import Floats, Ints
 from askwhen.evidence.base import Evidence, Outcomes, Step, Table, hold_first
+from askwhen.evidence.learned import LearnedEvidence, sensorless_outcomes
 
 # Chances in the time that a state usually lasts.
 _FAILS_A_DWELL = 0.003
 _RECOVERS_A_DWELL = 0.06
+# One answer may be a fluke or a lie, so it can only do so much, and some trust always remains.
+_MAX_DOUBT_RISE = 12.0  # in odds
+_MAX_DOUBT = 0.99
 # An answer also leans the entity's odds towards what was said, by this share of the surprise.
 _LEAN_GAIN = 0.3
 _LEAN_DWELLS = 3.0
@@ -39,7 +43,7 @@ class Trust(Evidence):
 
     def __init__(self, sensors: Evidence, transitions: Sequence[Floats], shares: Floats, states: Sequence[str]) -> None:
         self.sensors = sensors
-        self._transitions = transitions
+        self._transitions, self._shares = transitions, shares
         dwell = dwell_steps(np.mean(transitions, axis=0), shares)
         self._usual_doubt = _FAILS_A_DWELL / (_FAILS_A_DWELL + _RECOVERS_A_DWELL)
         self._doubt_kept = math.exp(-(_FAILS_A_DWELL + _RECOVERS_A_DWELL) / dwell)
@@ -81,17 +85,27 @@ class Trust(Evidence):
 
     def learn(self, memory: Floats, beliefs: Floats, answered: Floats | None) -> Floats:
         memory = memory.T.copy()
-        remembered, _, lean = self._slots(memory)
+        remembered, doubt, lean = self._slots(memory)
         if answered is None:
             remembered[:] = beliefs.T
         else:
             told = ((beliefs + _TINY) * answered).T + _TINY * _TINY
             remembered[:] = told / (self._ones @ told)
+            before, after = self._ones @ (beliefs.T * doubt), self._ones @ (remembered * doubt)
+            most = np.minimum(before * _MAX_DOUBT_RISE / (1 + before * (_MAX_DOUBT_RISE - 1)), _MAX_DOUBT)
+            doubt *= np.minimum(np.maximum(most, before) / (after + _TINY), 1.0)
             np.clip(lean + _LEAN_GAIN * (remembered - beliefs.T), -_MAX_LEAN, _MAX_LEAN, out=lean)
         return memory.T
 
     def outcomes(self, regime: int) -> Outcomes:
         return self.sensors.outcomes(regime)
+
+    def fallback(self, regime: int) -> Outcomes | None:
+        if isinstance(self.sensors, LearnedEvidence):
+            return None
+        tables, observed = self.outcomes(regime)
+        observed_share = round(float((self._shares @ tables[observed]).sum()), 9)
+        return sensorless_outcomes(self._transitions[regime], observed_share)
 
     def health(self, memory: Floats) -> Ints | None:
         return self.sensors.health(memory[:, : self._own])

@@ -10,6 +10,7 @@ import numpy as np
 
 from askwhen.arrays import Floats, Ints, Readings
 from askwhen.config.compile import Outline, compile_model, compile_outline
+from askwhen.config.fields import MAX_DURATION_S, format_duration
 from askwhen.config.model_settings import ModelSettings
 from askwhen.evidence.learned_features import minute_of_week
 from askwhen.learning.descent import reveal_chance
@@ -47,6 +48,9 @@ class Study:
     def minutes_of_week(self) -> Ints:
         minutes, positions = np.unique(self.timeline.times // 60, return_inverse=True)
         return np.array([minute_of_week(minute * 60, self.zone) for minute in minutes.tolist()])[positions]
+
+    def span(self, steps: float) -> str:
+        return format_duration(min(steps * self.outline.step_s, MAX_DURATION_S / 2))
 
     def compiled(self, section: Section) -> ModelSpec:
         settings = ModelSettings.model_validate(section)

@@ -1,7 +1,7 @@
 """Trains weights on the filter's own loss: how surprised it is by each label, with answers only now and then.
 
-A loss on one step at a time would teach a model to lean on a previous state that it will seldom know. All folds and
-penalties train side by side, on the same windows of steps.
+A loss on one step at a time would teach a model to lean on a previous state that it will seldom know. All folds
+train side by side, on the same windows of steps.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _WINDOW_STEPS = 48
 _STRIDE = 8  # windows start at multiples of this
 _RATE = 0.015
 _ROLE_GAINS = (1.0, 1.0, 0.2)  # support repeats at every step, so it is penalised more
+_SUPPORT_LOSS = 0.1
+_SUPPORT_SHARPNESS = 5.0
 _SENSOR_DROPOUT = 0.2
 _FORGIVEN = 1e-3  # bounds the loss from a wrong label
 
@@ -78,43 +80,54 @@ def filter_gradient(
     return np.stack([by_enter, leaving * (by_leaving - by_belief * exits), by_moved * moved], axis=1), beliefs
 
 
+def _support_gradient(scores: Readings, shares: Readings, windows: Windows) -> Readings:
+    """Of the loss when support alone, sharpened, names the state.
+
+    The filter is content with any support that entering and leaving make up for. The smoother needs a likelihood.
+    """
+    guess = shares * np.exp((_SUPPORT_SHARPNESS * scores).clip(-30, 30))
+    told = guess * windows.told
+    surprise = guess / guess.sum(axis=1, keepdims=True) - told / told.sum(axis=1, keepdims=True)
+    gradient: Readings = surprise * (_SUPPORT_SHARPNESS * windows.importance)
+    return gradient
+
+
 def train(
     features: Readings,
     owners: Ints,
     timeline: Timeline,
     dynamics: Dynamics,
-    penalties: Floats,
+    penalty: float,
     generator: np.random.Generator,
     on_round: Callable[[], None],
 ) -> Floats:
-    """Weights [penalty, fold, feature, role and state] from features [copy, step, feature], by Adam.
+    """Weights [fold, feature, role and state] from features [copy, step, feature], by Adam.
 
-    Features with one number in `owners` drop out together. The last is the constant, which is never penalised.
+    Features with one number in `owners` drop out together. The first acts as a constant, and is not penalised.
     """
     copies, length, feature_count = features.shape
-    states, models = len(dynamics.transitions), len(penalties) * FOLDS
+    states = len(dynamics.transitions)
     odds = odds_of_moving(dynamics.transitions).astype(np.float32)
     initial = dynamics.shares.astype(np.float32)[:, None]
-    sampler = _Sampler(timeline, dynamics, len(penalties), generator)
+    sampler = _Sampler(timeline, dynamics, generator)
     # A window sets out from the belief that an earlier one reached there, and at first from the labels.
-    starts = np.empty((copies, length // _STRIDE + 1, states, models), dtype=np.float32)
+    starts = np.empty((copies, length // _STRIDE + 1, states, FOLDS), dtype=np.float32)
     starts[:] = dynamics.posterior.marginals[np.arange(starts.shape[1]) * _STRIDE - 1, :, None]
-    gains = np.repeat(_ROLE_GAINS, states * models).astype(np.float32)[:, None]
-    decay = np.tile(penalties.repeat(FOLDS), len(ROLES) * states)[:, None] * (
-        np.arange(feature_count) < feature_count - 1
-    )
+    gains = np.repeat(_ROLE_GAINS, states * FOLDS).astype(np.float32)[:, None]
+    decay = penalty * (np.arange(feature_count) > 0)
     weights, momentum, energy, average = np.zeros((4, len(gains), feature_count), dtype=np.float32)
     for done in range(1, ROUNDS + 1):
         steps, windows = sampler.draw()
         copy = generator.integers(copies, size=_WINDOWS)
         kept = (generator.random((_WINDOWS, owners.max() + 1)) > _SENSOR_DROPOUT)[:, owners]
-        kept[:, -1] = True
+        kept[:, 0] = True
         batch = features[copy, steps]
         batch *= kept
         scores = ((weights * gains) @ batch.swapaxes(1, 2)).reshape(len(steps), len(ROLES), states, -1)
         start = starts[copy, steps[0] // _STRIDE].transpose(1, 2, 0).reshape(states, -1)
         by_score, beliefs = filter_gradient(scores, odds, start, initial, windows)
-        reached = beliefs[_STRIDE - 1 :: _STRIDE].reshape(-1, states, models, _WINDOWS).transpose(0, 3, 1, 2)
+        by_score[:, -1] += _SUPPORT_LOSS * _support_gradient(scores[:, -1], initial, windows)
+        reached = beliefs[_STRIDE - 1 :: _STRIDE].reshape(-1, states, FOLDS, _WINDOWS).transpose(0, 3, 1, 2)
         starts[copy, (steps[_STRIDE - 1 :: _STRIDE] + 1) // _STRIDE] = reached
         by_score = by_score.reshape(len(steps), len(gains), _WINDOWS)
         gradient = np.tensordot(by_score, batch, ([0, 2], [0, 1])) * gains + decay * weights
@@ -125,16 +138,16 @@ def train(
         if done > ROUNDS // 2:
             average += (weights - average) / (done - ROUNDS // 2)
         on_round()
-    return (average * gains).astype(float).reshape(-1, len(penalties), FOLDS, feature_count).transpose(1, 2, 3, 0)
+    return (average * gains).astype(float).reshape(-1, FOLDS, feature_count).transpose(1, 2, 0)
 
 
 class _Sampler:
     """Draws half of the windows where the state changes, and weighs them down to match."""
 
-    def __init__(self, timeline: Timeline, dynamics: Dynamics, penalties: int, generator: np.random.Generator) -> None:
+    def __init__(self, timeline: Timeline, dynamics: Dynamics, generator: np.random.Generator) -> None:
         self._timeline, self._generator = timeline, generator
         self._told = timeline.told.astype(np.float32)
-        self._folds, self._left_out = timeline.folds, np.tile(np.arange(FOLDS), penalties)[:, None]
+        self._folds, self._left_out = timeline.folds, np.arange(FOLDS)[:, None]
         self._reveal_chance = reveal_chance(timeline, dynamics)
         self._offsets = np.arange(_WINDOW_STEPS)[:, None]
         starts = np.arange(0, len(timeline), _STRIDE)
@@ -145,7 +158,7 @@ class _Sampler:
         self._labels_in_all = labels.sum() * (FOLDS - 1) / FOLDS
 
     def draw(self) -> tuple[Ints, Windows]:
-        """Steps [step, window], and their windows with a chain for each model and window."""
+        """Steps [step, window], and their windows with a chain for each fold and window."""
         picks = self._generator.choice(len(self._chances), _WINDOWS, p=self._chances)
         steps = picks * _STRIDE + self._offsets
         inside = steps < len(self._timeline)
@@ -154,7 +167,7 @@ class _Sampler:
         told = np.where(taught, self._told[steps].swapaxes(1, 2)[:, :, None], np.float32(1))
         revealed = (self._generator.random(steps.shape) < self._reveal_chance)[:, None, None]
         importance = (1 / (self._chances[picks] * self._labels_in_all * _WINDOWS)).astype(np.float32)
-        models, shape = len(self._left_out), (*told.shape[:2], -1)
+        shape = (*told.shape[:2], -1)
         answers = np.where(revealed, told, np.float32(1)).reshape(shape)
-        first = np.tile(self._timeline.first[steps], models)[:, None]
-        return steps, Windows(told.reshape(shape), answers, first, np.tile(importance, models))
+        first = np.tile(self._timeline.first[steps], FOLDS)[:, None]
+        return steps, Windows(told.reshape(shape), answers, first, np.tile(importance, FOLDS))

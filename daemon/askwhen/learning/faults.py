@@ -8,7 +8,7 @@ from askwhen.arrays import Bools, Floats, Readings
 from askwhen.specs.sensor import OFFLINE, SensorSpec
 
 # Each is for a stretch of average severity.
-_SHIFT_DEVIATIONS = 0.5
+_SHIFT_DEVIATIONS = 0.7
 _LOG_GAIN = 0.25
 _GAP_SHARE = 0.08
 _SILENT_SHARE = 0.1

@@ -11,13 +11,13 @@ from askwhen.config.compile_regimes import compile_regimes, has_dynamics
 from askwhen.config.load import Config
 from askwhen.config.model_settings import ModelSettings
 from askwhen.errors import InputError
-from askwhen.learning.candidate import Candidate, Section, Study, rounded
+from askwhen.learning.candidate import Section, Study, rounded
 from askwhen.learning.dynamics import fit_dynamics, label_changes
 from askwhen.learning.faults import with_faults
 from askwhen.learning.plain import plain
 from askwhen.learning.scan import drawn_path
 from askwhen.learning.timeline import Timeline, lay_out
-from askwhen.learning.trial import Trial, try_out
+from askwhen.learning.trial import Trial, clear_winner, try_out
 from askwhen.learning.weighted import MAX_FEATURE_CELLS, sensorless, weighted
 from askwhen.specs.sensor import SensorSpec
 
@@ -27,9 +27,10 @@ _LEAST_STEPS = 50
 _LEAST_LABELS = 20
 _LEAST_CHANGES = 2
 _LEAST_CHANGES_OVER_GIVEN = 12  # before a model from labels alone may replace the config's own numbers
+_DOUBTED_ERRORS = 1.0
 _MOST_STEPS = 400_000
 _MOST_TABLE_ENTRIES = 12_000_000
-_PRICE_FACTORS = (0.4, 0.6, 1.0, 1.5, 2.3, 3.5, 5.5)
+_PRICE_FACTORS = (1.0, 0.4, 0.65, 1.5, 2.3, 3.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def fit(
         paid = {query.reads for query in study.settings.queries.values()}
         is_free = {name: name not in paid or sensor.every for name, sensor in study.settings.sensors.items()}
         useful = [sensor for sensor in study.sensors if sensor.name not in study.idle and is_free[sensor.name]]
-        candidates = [sensorless(study), *candidates, weighted(study, useful)]
+        candidates = [weighted(study, useful), *candidates, sensorless(study)]
     # Where there is no label, a path that fits the labels and the best predictor stands in for the truth.
     surest = min(candidates, key=lambda candidate: study.log_loss(candidate.held_out[0]))
     truth = drawn_path(study.chained(surest.held_out[0]) * timeline.told[:, None, :], np.random.default_rng(3))
@@ -64,8 +65,8 @@ def fit(
     for done, candidate in enumerate(candidates):
         progress("costing the candidates", done / len(candidates))
         trials.append(try_out(study, candidate, truth, _PRICE_FACTORS if validated else (study.settings.price_factor,)))
-    trials.sort(key=lambda trial: trial.cost + trial.cost_with_faults)
-    return Fitted(study, _finished(study, trials[0], candidates), trials, validated)
+    trials.insert(0, trials.pop(clear_winner(np.array([trial.block_costs for trial in trials]), _DOUBTED_ERRORS)))
+    return Fitted(study, _finished(study, trials[0]), trials, validated)
 
 
 def _study(config: Config, name: str, history: History, progress: Callable[[str, float], None]) -> Study:
@@ -146,7 +147,7 @@ def _idle_sensors(timeline: Timeline, sensors: tuple[SensorSpec, ...]) -> dict[s
     return idle
 
 
-def _finished(study: Study, winner: Trial, candidates: list[Candidate]) -> Section:
+def _finished(study: Study, winner: Trial) -> Section:
     section = dict(winner.candidate.section)
     learned = section.pop("learned", None)
     section["price_factor"] = winner.price_factor

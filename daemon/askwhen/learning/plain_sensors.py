@@ -5,6 +5,7 @@ import numpy as np
 from askwhen.arrays import Floats, Readings
 from askwhen.config.tables import Axis, band_names, likelihood_table, number, row
 from askwhen.learning.candidate import Section, Study, rounded, rounded_chances
+from askwhen.learning.limits import failure_limits
 from askwhen.specs.sensor import SensorSpec
 
 # The config's own numbers, or else those of all states together, count as this many readings of each state.
@@ -20,6 +21,8 @@ def fitted_sensor(study: Study, sensor: SensorSpec, weights: Floats) -> Section:
     known = np.isfinite(column)
     if settings.has_numbers and not known.any():
         return dict(written)
+    if not settings.has_numbers and sensor.kind != "level" and sensor.name not in study.idle:
+        written = written | failure_limits(study, sensor)
     readings, weights = column[known].astype(float), weights[known]
     # A sensor that can tell nothing gets the same numbers in every state.
     given = settings.has_numbers and sensor.name not in study.idle

@@ -15,6 +15,8 @@ from askwhen.specs.model import ModelSpec
 
 _LANE_STEPS = 1024
 _MOST_LANES = 96
+_BLOCK_DWELLS = 8  # costs this far apart are taken to be independent
+_DOUBTED_ERRORS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Trial:
     price_factor: float
     cost: float  # a step, on the readings as they are
     cost_with_faults: float
+    block_costs: Floats  # [block]: the sum of those two, by stretch of steps
     queries_per_step: float
     confidence: Floats  # [scored step]: the belief in the likeliest state, before any answer
     right: Bools  # [scored step]: it was that state
@@ -43,20 +46,33 @@ class _Replay(Evidence):
 
 
 def try_out(study: Study, candidate: Candidate, truth: Ints, price_factors: Sequence[float]) -> Trial:
-    """The trial at the cheapest price factor. Answers come at once, and no responder is ever busy."""
+    """The trial at the first price factor, or at one that clearly beats it.
+
+    Answers come at once, and no responder is ever busy.
+    """
     spec = study.compiled(candidate.section)
-    player = _Player(study, spec, candidate, price_factors)
     steps = _lanes(study.timeline.scored)
-    costs, asked, confidence, right = player.play(steps, truth)
-    scored = study.timeline.scored[steps][:, None, None, :] & (steps >= 0)[:, None, None, :]
-    mean_costs = (costs * scored).sum(axis=(0, 3)) / scored.sum()  # [price, copy]
-    # Neighbouring prices share their evidence, since one unlucky stretch can move a single figure.
-    totals = np.pad(mean_costs.sum(axis=1), 1, mode="edge")
-    best = int(np.convolve(totals, [1, 2, 1], "valid").argmin())
-    clean = scored[:, 0, 0]
-    rate = float(asked[:, best, 0][clean].mean())
-    calibration = confidence[:, best, 0][clean], right[:, best, 0][clean]
-    return Trial(candidate, price_factors[best], mean_costs[best, 0], mean_costs[best, 1], rate, *calibration)
+    costs, asked, confidence, right = _Player(study, spec, candidate, price_factors).play(steps, truth)
+    scored = study.timeline.scored[steps] & (steps >= 0)
+    costs *= scored[:, None, None] / scored.sum()
+    block_steps = min(round(_BLOCK_DWELLS * study.dynamics.dwell_steps), len(steps))
+    blocks = np.add.reduceat(costs.sum(axis=2), np.arange(0, len(steps), block_steps)).swapaxes(0, 1)
+    blocks = blocks.reshape(len(price_factors), -1)
+    best = clear_winner(blocks, _DOUBTED_ERRORS)
+    cost, cost_with_faults = costs[:, best].sum(axis=(0, 2))
+    rate = float(asked[:, best, 0][scored].mean())
+    calibration = confidence[:, best, 0][scored], right[:, best, 0][scored]
+    return Trial(candidate, price_factors[best], cost, cost_with_faults, blocks[best], rate, *calibration)
+
+
+def clear_winner(costs: Floats, standard_errors: float) -> int:
+    """The cheapest choice of [choice, block], once each is charged for the noise in its lead over the first.
+
+    A short history has few mistakes to count, and the plain minimum would often be luck.
+    """
+    excess = costs - costs[0]
+    noise = np.sqrt((excess * excess).sum(axis=1))
+    return int((excess.sum(axis=1) + standard_errors * noise).argmin())
 
 
 def _lanes(scored: Bools) -> Ints:

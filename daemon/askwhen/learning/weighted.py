@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from askwhen.arrays import Bools, Floats, Readings
-from askwhen.config.fields import format_duration, parse_duration
+from askwhen.arrays import Floats, Readings
+from askwhen.config.fields import parse_duration
 from askwhen.config.learned import VERSION, LearnedSensor, compile_inputs
 from askwhen.evidence.base import Step
 from askwhen.evidence.learned import ROLES, odds_of_moving, scored_tables
@@ -15,14 +15,16 @@ from askwhen.evidence.learned_features import CLOCK_FEATURES, Feature, Features,
 from askwhen.learning.candidate import Candidate, Section, Study, rounded, rounded_chances
 from askwhen.learning.descent import ROUNDS, train
 from askwhen.learning.faults import with_faults
+from askwhen.learning.limits import failure_limits
 from askwhen.learning.timeline import FOLDS, step_through
 from askwhen.specs.sensor import SensorSpec
 
 CLOCK = "time of day"
 MAX_FEATURE_CELLS = 60_000_000
 _MOST_COPIES = 6
-_PENALTIES_A_CHANGE = (0.15, 0.6, 2.4)  # the changes of state, and not the rows, measure how much data there is
+_PENALTY_CHANGES = 0.8  # the changes of state, and not the rows, measure how much data there is
 _LEAST_CLOCK_DAYS = 3
+_FADING_INTERVALS = 4
 _LANE_STEPS = 1024
 # Features of occurrences are mostly 0. They are not standardised, or a rare event would be fitted freely.
 _OCCURRENCE_SCALE = 2.0
@@ -43,7 +45,7 @@ def weighted(study: Study, sensors: Sequence[SensorSpec]) -> Candidate:
     scales = _scales(names, features[0, study.timeline.watched], sensors)
     features *= scales.astype(np.float32)
     owners = [owner or (CLOCK if name in CLOCK_FEATURES else "") for owner, name in names]
-    penalties = np.array(_PENALTIES_A_CHANGE) / (study.dynamics.posterior.changes.sum() + 10)
+    penalty = _PENALTY_CHANGES / (study.dynamics.posterior.changes.sum() + 10)
     rounds = itertools.count(1)
     tested = len(study.tested)
     weights = train(
@@ -51,22 +53,20 @@ def weighted(study: Study, sensors: Sequence[SensorSpec]) -> Candidate:
         np.unique(owners, return_inverse=True)[1],
         study.timeline,
         study.dynamics,
-        penalties,
+        penalty,
         generator,
         lambda: study.progress("training", next(rounds) / ROUNDS),
     )
-    study.progress("choosing the penalty", 0.0)
-    losses = [[study.log_loss(_held_out(study, copy, folds)) for copy in features[:tested]] for folds in weights]
-    best = int(np.sum(losses, axis=1).argmin())
-    importance = {}
-    for owner in dict.fromkeys(filter(None, owners)):
-        without = weights[best] * (np.array(owners) != owner)[:, None]
-        importance[owner] = study.log_loss(_held_out(study, features[0], without)) - losses[best][0]
+    held_out = np.array([_held_out(study, copy, weights) for copy in features[:tested]], dtype=np.float32)
+    importance, loss = {}, study.log_loss(held_out[0])
+    for done, owner in enumerate(inputs := dict.fromkeys(filter(None, owners))):
+        study.progress("weighing the sensors", done / len(inputs))
+        without = weights * (np.array(owners) != owner)[:, None]
+        importance[owner] = study.log_loss(_held_out(study, features[0], without)) - loss
     shared: dict[str, Any] = {}
-    for (sensor, name), row in zip(names, weights[best].mean(axis=0) * scales[:, None], strict=True):
+    for (sensor, name), row in zip(names, weights.mean(axis=0) * scales[:, None], strict=True):
         home = described[sensor].setdefault("weights", {}) if sensor else shared
         home[name] = (row.round(3) + 0.0).reshape(len(ROLES), -1).tolist()
-    held_out = np.array([_held_out(study, copy, weights[best]) for copy in features[:tested]], dtype=np.float32)
     return Candidate("weighted features", _section(study, described, shared), held_out, importance)
 
 
@@ -76,10 +76,10 @@ def _features(
     """[copy, step, feature] for the tested copies and then for more with faults."""
     timeline, step_s = study.timeline, study.outline.step_s
     inputs = compile_inputs({name: LearnedSensor(**own) for name, own in described.items()}, study.sensors, step_s)
-    maker = Features(inputs, parse_duration(_span(study, study.dynamics.dwell_steps)) / step_s)
+    maker = Features(inputs, parse_duration(study.span(study.dynamics.dwell_steps)) / step_s)
     days = len(np.unique(timeline.times[timeline.labelled] // 86400))
     clock = CLOCK_FEATURES if days >= _LEAST_CLOCK_DAYS and step_s <= 6 * 3600 else ()
-    names = [*maker.names, *((None, name) for name in (*clock, "constant"))]
+    names = [*maker.names, *((None, name) for name in clock)]
     count = np.clip(MAX_FEATURE_CELLS // (len(timeline) * len(names)) - len(study.tested), 1, _MOST_COPIES - 1)
     faulty = [
         with_faults(timeline.readings, study.sensors, study.dynamics.dwell_steps, generator) for _ in range(count)
@@ -87,13 +87,13 @@ def _features(
 
     def advance(step: Step, memory: Floats) -> tuple[Floats, Floats]:
         sensed, memory = maker.step(step, memory)
-        return np.vstack([sensed, np.ones((len(clock) + 1, len(memory)))]).T, memory
+        return np.vstack([sensed, np.zeros((len(clock), len(memory)))]).T, memory
 
     study.progress("computing features", 0.0)
     copies = np.concatenate([study.tested, faulty])
     features = step_through(advance, maker.initial_memory, copies, timeline.first, _LANE_STEPS)
     if clock:
-        features[:, :, len(maker.names) : -1] = clock_features()[study.minutes_of_week]
+        features[:, :, len(maker.names) :] = clock_features()[study.minutes_of_week]
     return names, features
 
 
@@ -116,37 +116,18 @@ def _held_out(study: Study, features: Readings, weights: Floats) -> Floats:
 
 
 def _described(study: Study, sensor: SensorSpec) -> Section:
-    """A sensor's scale, and the limits past which it has failed: twice the longest that the history shows."""
-    column, first = study.timeline.readings[:, study.sensors.index(sensor)], study.timeline.first
-    heard = np.isfinite(column) & ((column > 0) | (sensor.kind != "event"))
-    readings = column[heard].astype(float)
-    own: Section = {}
-    least_steps = 2 * study.dynamics.dwell_steps
+    column = study.timeline.readings[:, study.sensors.index(sensor)]
+    heard = np.isfinite(column)
+    own = failure_limits(study, sensor)
     if sensor.kind == "sample":
-        own["fades_over"] = _span(study, 4 * float(np.median(np.diff(np.flatnonzero(heard)))))
-    if sensor.kind != "level":
-        silence = _longest_run((heard | first | np.isneginf(column))[study.timeline.watched])
-        own["stale_after"] = _span(study, max(2 * silence, least_steps if sensor.kind == "event" else 20))
-    if sensor.kind != "event":
-        unchanged = _longest_run((np.diff(readings, prepend=np.nan) != 0) | first[heard])
-        own["stuck_after"] = _span(study, max(2 * unchanged, least_steps if sensor.kind == "level" else 20))
-    written = study.section["sensors"][sensor.name]
-    own |= {key: written[key] for key in ("stale_after", "stuck_after") if written.get(key)}
+        own["fades_over"] = study.span(_FADING_INTERVALS * float(np.median(np.diff(np.flatnonzero(heard)))))
     if sensor.kind != "event" and not sensor.values:
+        readings = column[heard].astype(float)
         low, centre, high = np.percentile(readings, [16, 50, 84])
         spread = max((high - low) / 2, 0.2 * readings.std(), 1e-30)
         jitter = np.diff(in_spreads(readings, centre, spread)).std() / 2
         own |= {"centre": rounded(centre, 7), "spread": rounded(spread), "jitter": rounded(max(jitter, 0.01))}
     return own
-
-
-def _longest_run(breaks: Bools) -> int:
-    return int(np.diff(np.flatnonzero(breaks), prepend=-1, append=len(breaks)).max())
-
-
-def _span(study: Study, steps: float) -> str:
-    seconds = min(steps * study.outline.step_s, 10 * 365 * 86400)
-    return format_duration(seconds)
 
 
 def _section(study: Study, sensors: dict[str, Section], weights: Section) -> Section:
@@ -155,7 +136,7 @@ def _section(study: Study, sensors: dict[str, Section], weights: Section) -> Sec
         "version": VERSION,
         "step": study.section["step"],
         "states": list(study.outline.states),
-        "dwell": _span(study, study.dynamics.dwell_steps),
+        "dwell": study.span(study.dynamics.dwell_steps),
         "observed_share": rounded(timeline.present[timeline.watched].mean(), 3),
         "weights": weights,
         "sensors": sensors,
