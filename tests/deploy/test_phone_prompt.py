@@ -3,10 +3,10 @@ import time
 
 import pytest
 from paho.mqtt.client import topic_matches_sub
+from tests.support import blueprint
 
 from askwhen.wire.times import format_time
 from askwhen.wire.topics import Topics
-from tests.support import blueprint
 
 
 def request(belief, responder="resident"):

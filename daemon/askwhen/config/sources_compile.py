@@ -52,16 +52,19 @@ def compile_sources(settings: Settings, sensors: Sensors, folder: Path) -> tuple
             raise Problem(f"unknown model; {suggest(model, sensors)}", "home_assistant", "models", index)
     own = own_filters(settings.mqtt.prefix)
     sources = []
+    shared: dict[str, tuple[Reading, ...]] = {}
     for index, written in enumerate(settings.sources):
         with under("sources", index):
-            for source in _compile_source(written, sensors, folder):
+            for source in _compile_source(written, sensors, folder, shared):
                 _check_topics(source, own)
                 sources.append(source)
     return tuple(sources)
 
 
-def _compile_source(written: SourceSettings, sensors: Sensors, folder: Path) -> list[Source]:
-    """One source, or one for each row of its spreadsheet."""
+def _compile_source(
+    written: SourceSettings, sensors: Sensors, folder: Path, shared: dict[str, tuple[Reading, ...]]
+) -> list[Source]:
+    """One source, or one for each row of its spreadsheet. Sources that read alike share their readings."""
     settings = _with_format(written)
     model = settings.model or (next(iter(sensors)) if len(sensors) == 1 else "")
     if model not in sensors:
@@ -77,6 +80,17 @@ def _compile_source(written: SourceSettings, sensors: Sensors, folder: Path) -> 
     if is_bare and is_pointer:
         raise Problem("a bare payload has no fields; name the entity, or take it from the topic", "entity")
     topic = Pattern(settings.topic, settings.slashes)
+    last_level = settings.topic.rpartition("/")[2]
+    manner = repr(
+        (
+            model,
+            is_bare,
+            last_level in settings.fields and last_level,
+            written.model_dump(exclude={"topic", "entity"}, exclude_unset=True),
+        )
+    )
+    if manner not in shared:
+        shared[manner] = tuple(_readings(settings, model, sensors[model], is_bare))
     source = Source(
         topic=topic,
         model=model,
@@ -84,7 +98,7 @@ def _compile_source(written: SourceSettings, sensors: Sensors, folder: Path) -> 
         entity_path=path_of(entity) if is_pointer else None,
         entity_before_path=_path(written.entity_before if written.entity or names_entity else settings.entity_before),
         assigned=None,
-        readings=tuple(_readings(settings, model, sensors[model], is_bare)),
+        readings=shared[manner],
         is_bare=is_bare,
         root_path=_path(settings.root),
         time_path=_path(settings.time),

@@ -37,6 +37,7 @@ class SourceRouter:
         self._own_status = config.settings.mqtt.prefix + "/status/"
         self._devices = Devices(memory)
         self._routes: dict[str, _Route] = {}
+        self._cached_subjects: set[str] = set()
         self._heard: dict[Source, bool] = {}  # whether it has also given a reading
         self._tree: TopicTree[tuple[Source, Pattern, int]] = TopicTree()
         filters = set()
@@ -76,7 +77,8 @@ class SourceRouter:
 
     def forget(self, model: str, entity: str) -> None:
         self._devices.drop(key_of(model, entity))
-        self._clear_routes()
+        if entity in self._cached_subjects:
+            self._clear_routes()
 
     def unmatched(self) -> list[str]:
         """A sentence for each source that has given no reading since the start."""
@@ -100,6 +102,7 @@ class SourceRouter:
         matches = [] if f"{topic}/".startswith(self._own_status) else self._matches(topic)
         governed = {source for source, place, _ in matches if place}
         for source, place, subject in matches:
+            self._cached_subjects.add(subject)
             if place:
                 route.link = route.link or Link(topic, source, self._devices, self._sensors)
                 own = Pattern(source.topic.text.replace(ENTITY, subject))
@@ -125,6 +128,7 @@ class SourceRouter:
     def _clear_routes(self) -> None:
         self._note_readers()
         self._routes.clear()
+        self._cached_subjects.clear()
 
     def _note_readers(self) -> None:
         self._heard |= {feed.source: True for route in self._routes.values() for feed in route.feeds if feed.has_read}

@@ -10,6 +10,7 @@ import msgspec
 from askwhen.config.sources_compile import Source
 from askwhen.config.sources_fields import NOTHING, Reading, Value, all_hold, find
 from askwhen.config.sources_topics import ENTITY, beside
+from askwhen.engine.intake import CLOCK_AHEAD_S, CLOCK_BEHIND_S
 from askwhen.errors import Rejected
 from askwhen.specs.sensor import UNAVAILABLE_WORDS
 from askwhen.wire.inbox import Inbox
@@ -18,8 +19,8 @@ from askwhen.wire.sources_news import late_news_of, news_of
 from askwhen.wire.times import parse_time
 
 _decode_json = msgspec.json.Decoder().decode
+_EMPTY: dict[str, Any] = {}
 _YEAR_2000 = 946_684_800.0
-_CLOCK_SKEW_S = 300.0
 
 
 class Ignored(Enum):
@@ -49,13 +50,14 @@ def read_payload(payload: bytes, is_bare: bool) -> Any:
 
 
 class Feed:
-    __slots__ = ("_devices", "_names", "_zone", "has_read", "source", "subject", "topic")
+    __slots__ = ("_devices", "_key", "_names", "_zone", "has_read", "source", "subject", "topic")
 
     def __init__(self, source: Source, topic: str, subject: str, devices: Devices, zone: ZoneInfo) -> None:
         """`subject` is the entity or device that the topic or the config names, if either does."""
         self.source, self.topic, self.subject = source, topic, subject
         self.has_read = False
         self._devices, self._zone = devices, zone
+        self._key = key_of(source.model, subject)
         self._names = {reading: f"{topic}\t{reading.field}" for reading in source.readings}
 
     def device_name(self, reading: Reading) -> str:
@@ -110,8 +112,8 @@ class Feed:
         now: float,
     ) -> Ignored | None:
         source, devices = self.source, self._devices
-        key = key_of(source.model, entity)
-        record = devices.records.get(key, {})
+        key = self._key if entity is self.subject else key_of(source.model, entity)
+        record = devices.records.get(key, _EMPTY)
         time, stamp = (None, 0.0) if source.time_path is None else self._time(find(document, source.time_path), now)
         tracked = "" if source.tracks_path is None else f"\t{find(document, source.tracks_path)!s:.200}"
         outcome: Ignored = Ignored.NO_FIELD
@@ -119,7 +121,7 @@ class Feed:
         news: dict[str, Value] = {}
         for reading in readings:
             sensor, name = reading.sensor, self._names[reading] + tracked
-            group = record.get(sensor.name, {})
+            group = record.get(sensor.name, _EMPTY)
             device = group.get(name)
             if not is_present:
                 if device is None:
@@ -140,16 +142,13 @@ class Feed:
                         news[sensor.name] = value
                     continue
                 group, device = devices.enrol(key, sensor.name, name, self.topic, self.links(subject))
-            if 0 < stamp < device.newest_stamp:
+            # Repeats are most of the traffic, and change nothing that must survive a restart.
+            if value != device.value or device.is_mute or device.links_down:
+                devices.touch(key)
+            if stamp and 0 < device.newest_stamp - stamp < CLOCK_BEHIND_S:
                 value = NOTHING if retained or tracked else late_news_of(group, device, reading, value, stamp, now)
             else:
-                if value != device.value or not device.is_live:
-                    devices.touch(key)
-                    if device.value is not None and value != device.value:
-                        device.changed_stamp = min(stamp, now)
-                if stamp:
-                    device.newest_stamp = stamp if stamp < now else now
-                value = news_of(group, device, source, reading, value, retained, now)
+                value = news_of(group, device, source, reading, value, stamp, retained, now)
             if value is not NOTHING:
                 news[sensor.name] = value
         if problems:
@@ -194,7 +193,7 @@ class Feed:
             time = parse_time(raw, self._zone, now)
         except Rejected:
             return raw, 0.0  # the inbox counts it
-        return time, time if _YEAR_2000 < time < now + _CLOCK_SKEW_S else 0.0
+        return time, time if _YEAR_2000 < time < now + CLOCK_AHEAD_S else 0.0
 
     def _identity(self, document: Any, tracked: str, time: object, news: dict[str, Value]) -> str | None:
         """Tells apart two objects seen in one frame, and two sources that read one message."""

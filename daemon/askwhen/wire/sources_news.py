@@ -33,11 +33,20 @@ Group = dict[str, Device]  # the devices on one sensor of one entity
 
 
 def news_of(
-    group: Group, device: Device, source: Source, reading: Reading, value: Value, retained: bool, now: float
+    group: Group,
+    device: Device,
+    source: Source,
+    reading: Reading,
+    value: Value,
+    stamp: float,
+    retained: bool,
+    now: float,
 ) -> Value | Nothing:
     """Takes in a device's newest value, and gives what the engine should hear."""
     sensor, previous = reading.sensor, device.value
     was_live = not (device.is_mute or device.links_down)
+    if stamp:
+        device.newest_stamp = stamp if stamp < now else now
     if value is None:
         device.is_mute = True
         return standing(group, sensor, source, now) if was_live else NOTHING
@@ -50,6 +59,7 @@ def news_of(
     if not is_repeat:
         device.value = value
         device.changed_at = 0.0 if retained and previous is None else now
+        device.changed_stamp = 0.0 if previous is None else device.newest_stamp
     if device.links_down or (retained and is_repeat and was_live):
         return NOTHING
     device.heard_at = now
