@@ -8,6 +8,7 @@ from askwhen.errors import InputError
 
 _MOST_TRIALS = 12
 _CLOSE_ENOUGH = 0.95  # of the budget
+_MOSTLY_SPENT = 0.8
 
 
 def meet_budget(run_at: Callable[[float], Backtest], queries_a_day: float) -> Backtest:
@@ -40,3 +41,16 @@ def meet_budget(run_at: Callable[[float], Backtest], queries_a_day: float) -> Ba
             "queries that cost 0 ignore the price; relax those, or give the responder a `per_day` limit"
         )
     return within
+
+
+def budget_advice(result: Backtest, queries_a_day: float) -> str:
+    rate, factor = result.queries_a_day(result.engine), result.spec.price_factor
+    if factor == 1:
+        return f"At their own cost the queries come to {rate:,.1f} a day, within the budget of {queries_a_day:g}."
+    advice = f"To keep to {queries_a_day:g} queries a day, set `price_factor: {factor:g}` in the model."
+    advice += f" That asks {rate:,.1f}."
+    if rate < _MOSTLY_SPENT * queries_a_day:
+        advice += (
+            " A slightly lower price asks too many. To spend the whole budget, give the responder a `per_day` limit."
+        )
+    return advice

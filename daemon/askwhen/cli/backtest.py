@@ -12,7 +12,7 @@ from rich.progress import Progress
 from rich.table import Table
 
 from askwhen.backtest.baselines import run_baselines
-from askwhen.backtest.budget import meet_budget
+from askwhen.backtest.budget import budget_advice, meet_budget
 from askwhen.backtest.run import Backtest, run_backtest
 from askwhen.backtest.summary import policy_rows, summarise, verdict
 from askwhen.backtest.trace import write_trace
@@ -66,7 +66,7 @@ def run(options: argparse.Namespace) -> None:
         summary = summarise(site, result)
         if options.budget is not None:
             summary["budget"] = options.budget
-            summary["notes"].insert(0, _budget_advice(result, options.budget))
+            summary["notes"].insert(0, budget_advice(result, options.budget))
         if options.trace:
             write_trace(options.trace, spec, history, result.steps, result.actions, result.replay.queries)
         if options.report:
@@ -98,13 +98,6 @@ def print_summary(summary: dict[str, Any]) -> None:
     console.print("", table, "", sep="\n")
     for line in filter(None, [verdict(summary), *summary["notes"]]):
         console.print(line, soft_wrap=True)
-
-
-def _budget_advice(result: Backtest, budget: float) -> str:
-    rate, factor = result.queries_a_day(result.engine), result.spec.price_factor
-    if factor == 1:
-        return f"At their own cost the queries come to {rate:,.1f} a day, within the budget of {budget:g}."
-    return f"To keep to {budget:g} queries a day, set `price_factor: {factor:g}` in the model. That asks {rate:,.1f}."
 
 
 def _check_outputs(options: argparse.Namespace) -> None:

@@ -9,15 +9,16 @@ from askwhen.arrays import Bools, Floats
 from askwhen.planning.lookahead_beliefs import reachable, representatives
 from askwhen.planning.lookahead_policy import Ask, Groundwork, Policy
 from askwhen.planning.lookahead_predict import Prediction, predict
-from askwhen.planning.lookahead_spans import Span, Waits, doublings
-from askwhen.planning.lookahead_sweeps import Sweeps, strides
+from askwhen.planning.lookahead_spans import Span, doublings
+from askwhen.planning.lookahead_sweeps import Sweeps, extra_backups, strides
 from askwhen.planning.lookahead_vectors import best_at, prune
 
 __all__ = ["Ask", "Policy", "Prediction", "predict", "solve"]
 
 # Sets the number of beliefs, so that a larger model takes about as long to solve as a small one.
 _WORK = 8e9
-_FEWEST_BELIEFS, _MOST_BELIEFS = 96, 600
+_FEWEST_BELIEFS, _MOST_BELIEFS = 64, 600
+_ROUGH_BELIEFS = 48
 # Too high a cost of waiting only brings a query forward, and wastes at most this share of its price.
 _WAITING_TOLERANCE = 0.003
 # Too high a cost of asking could put a query off for ever, so this is a share of one step's cost.
@@ -44,37 +45,38 @@ def solve(
     if warm and warm.groundwork.fingerprint == fingerprint:
         groundwork = warm.groundwork
     else:
-        groundwork = _lay_groundwork(fingerprint, Span(1, tables, observed), action_costs, asks, start)
-    sweeps = Sweeps(groundwork, asks)
-    for stride in reversed(strides(groundwork.memory_steps, asks) if asks else []):
+        spans = doublings(Span(1, tables, observed).merged(min(max(4 * len(start), 24), 64)))
+        groundwork = Groundwork(fingerprint, start, action_costs.astype(float), spans, reachable(spans, asks, start))
+    costs, anywhere = groundwork.action_costs, groundwork.reachable
+    if not asks:
+        return Policy(groundwork, asks, [costs], np.zeros((1, 0)))
+    # A rough solve shows which beliefs a good policy meets. The real one then spends its effort there.
+    everywhere = representatives(anywhere, costs, _ROUGH_BELIEFS)
+    rough = _solve_at(groundwork, asks, everywhere, everywhere)
+    met = reachable(groundwork.spans, asks, start, rough)
+    beliefs = np.unique(np.vstack([everywhere, representatives(met, costs, _affordable(groundwork, asks))]), axis=0)
+    return _solve_at(groundwork, asks, beliefs, np.vstack([beliefs, met[::4], anywhere[::8]]))
+
+
+def _affordable(groundwork: Groundwork, asks: Sequence[Ask]) -> int:
+    outcomes = max(len(span.tables) for span in groundwork.spans)
+    products = outcomes + sum(ask.likelihood.shape[1] + outcomes * extra_backups(ask) for ask in asks)
+    work = len(strides(groundwork, asks)) * products * (len(groundwork.start) + 12)
+    return int(np.clip(np.sqrt(_WORK / work), _FEWEST_BELIEFS, _MOST_BELIEFS))
+
+
+def _solve_at(groundwork: Groundwork, asks: Sequence[Ask], beliefs: Floats, checked: Floats) -> Policy:
+    """Solve at `beliefs`, and keep the vectors that matter at the `checked` ones."""
+    sweeps = Sweeps(groundwork, asks, beliefs)
+    for stride in reversed(strides(groundwork, asks)):
         sweeps.sweep(stride)
-    return _pruned_policy(groundwork, asks, sweeps)
-
-
-def _lay_groundwork(
-    fingerprint: bytes, step: Span, action_costs: Floats, asks: Sequence[Ask], start: Floats
-) -> Groundwork:
-    action_costs, states = np.asarray(action_costs, dtype=np.float64), len(start)
-    spans = doublings(step.merged(min(max(4 * states, 24), 64)))
-    memory_steps = spans[-1].steps
-    products = max(len(span.tables) for span in spans) + sum(ask.likelihood.shape[1] for ask in asks)
-    affordable = np.sqrt(_WORK / (len(strides(memory_steps, ())) * products * (states + 12)))
-    met = reachable(spans, asks, start)
-    beliefs = representatives(met, action_costs, int(np.clip(affordable, _FEWEST_BELIEFS, _MOST_BELIEFS)))
-    return Groundwork(fingerprint, start, action_costs, memory_steps, Waits(spans, action_costs, beliefs), met, beliefs)
-
-
-def _pruned_policy(groundwork: Groundwork, asks: Sequence[Ask], sweeps: Sweeps) -> Policy:
-    beliefs, action_costs = np.vstack([groundwork.beliefs, groundwork.reachable[::3]]), groundwork.action_costs
-    regrets = (best_at(action_costs, beliefs) - action_costs.min(axis=0)) * beliefs
-    step_cost = float(regrets.sum(axis=1).mean())
-    cheapest = min((ask.cost for ask in asks), default=0.0)
     acting, future = sweeps.terms_waiting()
-    terms = [acting, prune(future, beliefs, _WAITING_TOLERANCE * cheapest)]
+    step_cost = float(((best_at(acting, checked) - acting.min(axis=0)) * checked).sum(axis=1).mean())
+    terms = [acting, prune(future, checked, _WAITING_TOLERANCE * min(ask.cost for ask in asks))]
     signs = [np.ones(len(asks))] * len(terms)
     for ask, sign in zip(asks, -np.eye(len(asks)), strict=True):
         asking = sweeps.terms_asking(ask)
         tolerance = _ASKING_TOLERANCE * min(step_cost, ask.cost) / np.sqrt(len(asking))
-        terms += [prune(term, beliefs, tolerance) for term in asking]
+        terms += [prune(term, checked, tolerance) for term in asking]
         signs += [sign] * len(asking)
     return Policy(groundwork, asks, terms, np.array(signs))

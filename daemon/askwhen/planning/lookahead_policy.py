@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askwhen.arrays import Floats
-from askwhen.planning.lookahead_spans import Waits
+from askwhen.planning.lookahead_spans import Span
 
 # Few beliefs are valued in one product. More go in blocks that fit the processor's cache.
 _FEW_BELIEFS = 24
@@ -34,10 +34,13 @@ class Groundwork:
     fingerprint: bytes
     start: Floats  # [state]
     action_costs: Floats  # [action, state]
-    memory_steps: int  # how long the present state goes on mattering
-    waits: Waits
-    reachable: Floats  # [belief, state]
-    beliefs: Floats  # [belief, state]: where the solve is done
+    spans: list[Span]  # of 1, 2, 4... steps
+    reachable: Floats  # [belief, state], under any way of asking
+
+    @property
+    def memory_steps(self) -> int:
+        """How long the present state goes on mattering."""
+        return self.spans[-1].steps
 
 
 class Policy:
@@ -50,10 +53,6 @@ class Policy:
         self._signs = signs  # [term, ask]
         self._columns = np.ascontiguousarray(np.vstack(terms).T)
         self._starts = np.cumsum([0, *map(len, terms[:-1])])
-
-    @property
-    def vector_count(self) -> int:
-        return int(self._columns.shape[1])
 
     def values(self, beliefs: Floats) -> Floats:
         """[entity, ask]: the cost saved by asking now over not asking now. Ask where that exceeds the price."""

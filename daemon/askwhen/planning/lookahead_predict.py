@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from askwhen.arrays import Floats
-from askwhen.planning.lookahead_beliefs import draw, normalised
+from askwhen.inference.tables import normalised
+from askwhen.planning.lookahead_beliefs import draw
 from askwhen.planning.lookahead_policy import Ask, Policy
+from askwhen.planning.lookahead_spans import Waits
 from askwhen.planning.lookahead_vectors import best_at, distinct
 
 
@@ -28,7 +30,8 @@ def predict(policy: Policy, *, chains: int = 200, steps: int = 1200) -> Predicti
 def _simulate(policy: Policy, asks: Sequence[Ask], chains: int, steps: int) -> tuple[Floats, float]:
     groundwork = policy.groundwork
     stride = max(4 * groundwork.memory_steps >> steps.bit_length(), 1)
-    span, between = groundwork.waits.span(stride), distinct(groundwork.waits.costs(stride))
+    waits = Waits(groundwork.spans, groundwork.action_costs, groundwork.reachable[::16])
+    span, between = waits.span(stride), distinct(waits.costs(stride))
     chances = span.tables.sum(axis=2)
     sensing, answering = np.random.default_rng(1), np.random.default_rng(2)
     prices = np.array([ask.cost for ask in asks])

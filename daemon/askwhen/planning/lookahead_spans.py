@@ -1,8 +1,10 @@
 """Several steps taken as one, so that a long horizon needs few sweeps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from askwhen.arrays import Bools, Floats, Ints
 from askwhen.planning.lookahead_vectors import best_at, distinct
@@ -27,15 +29,22 @@ class Span:
 
     def back_up(self, vectors: Floats, beliefs: Floats, unobserved: Floats | None = None) -> Floats:
         """At each belief, the vector for meeting `vectors` at the span's end, or `unobserved` after silence."""
-        total = np.zeros_like(beliefs)
-        for table, observed in zip(self.tables, self.observed, strict=True):
-            earlier = (vectors if observed or unobserved is None else unobserved) @ table.T
-            total += best_at(earlier, beliefs)
+        total, rough_beliefs = np.zeros_like(beliefs), _rough(beliefs)
+        options = [vectors if unobserved is None else unobserved, vectors]
+        # Only the choice among the vectors is made in single precision, so only their differences matter there.
+        rough_options = [_rough(option - option[0]).T for option in options]
+        for table, rough_table, observed in zip(self.tables, self._rough_tables, self.observed.tolist(), strict=True):
+            choices = (rough_beliefs @ (rough_table @ rough_options[observed])).argmin(axis=1)
+            total += options[observed].take(choices, axis=0) @ table.T
         return total
+
+    @cached_property
+    def _rough_tables(self) -> list[NDArray[np.float32]]:
+        return [_rough(table) for table in self.tables]
 
     def then(self, later: "Span") -> "Span":
         states = self.tables.shape[-1]
-        limit = min(max(2 * states, 16), 32)
+        limit = min(max(2 * states, 24), 32)
         first, second = self.merged(limit), later.merged(limit)
         tables = (first.tables[:, None] @ second.tables).reshape(-1, states, states)
         observed = (first.observed[:, None] | second.observed).ravel()
@@ -54,6 +63,12 @@ class Span:
         members = np.unique(labels)[:, None] == labels
         sums = (members @ tables.reshape(len(tables), -1)).reshape(-1, *tables.shape[1:])
         return Span(self.steps, sums, (members & observed).any(axis=1))
+
+
+def _rough(numbers: Floats) -> NDArray[np.float32]:
+    """Scaled to at most 1, in single precision, and with nothing so small that it would slow the arithmetic."""
+    scaled = numbers / (np.abs(numbers).max() or 1.0)
+    return np.where(np.abs(scaled) < 1e-11, 0, scaled).astype(np.float32)
 
 
 def spread_out(features: Floats, weights: Floats, count: int) -> list[int]:

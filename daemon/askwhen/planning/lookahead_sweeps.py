@@ -7,34 +7,42 @@ import numpy as np
 
 from askwhen.arrays import Floats
 from askwhen.planning.lookahead_policy import Ask, Groundwork
+from askwhen.planning.lookahead_spans import Waits
 from askwhen.planning.lookahead_vectors import best_at, distinct
 
-_SINGLE_STEPS = 24
-_SWEEPS_PER_STRIDE = 8
 _HORIZON_MEMORIES = 4
 
 
-def strides(memory_steps: int, asks: Sequence[Ask]) -> list[int]:
+def strides(groundwork: Groundwork, asks: Sequence[Ask]) -> list[int]:
     """The length of each sweep, from the present outwards."""
     busy_steps = max((max(ask.delay_steps, ask.gap_steps) for ask in asks), default=0)
-    horizon_steps = _HORIZON_MEMORIES * (memory_steps + busy_steps)
-    lengths = [1] * _SINGLE_STEPS
+    horizon_steps = _HORIZON_MEMORIES * (groundwork.memory_steps + busy_steps)
+    # With many states, more beliefs do more good than finer time.
+    sweeps_per_stride = 9 if len(groundwork.start) <= 8 else 4
+    lengths = [1] * (3 * sweeps_per_stride)
     while sum(lengths) < horizon_steps:
-        lengths += [2 * lengths[-1]] * _SWEEPS_PER_STRIDE
+        lengths += [2 * lengths[-1]] * sweeps_per_stride
     return lengths
+
+
+def extra_backups(ask: Ask) -> int:
+    """About how many backups the query's timing adds to each sweep."""
+    may_lapse = ask.answer_chance < 1
+    arrivals = may_lapse + (1 if ask.effects is None else len(np.unique(ask.effects, axis=0)))
+    return arrivals * (ask.delay_steps > 0) + (ask.gap_steps > ask.delay_steps + 1) + may_lapse
 
 
 class Sweeps:
     """Holds the future's cost, from the next step on, at each time swept so far."""
 
-    def __init__(self, groundwork: Groundwork, asks: Sequence[Ask]) -> None:
+    def __init__(self, groundwork: Groundwork, asks: Sequence[Ask], beliefs: Floats) -> None:
         self._asks = asks
-        self._beliefs = groundwork.beliefs
-        self._waits = groundwork.waits
+        self._beliefs = beliefs
+        self._waits = Waits(groundwork.spans, groundwork.action_costs, beliefs)
         self._action_costs = groundwork.action_costs
-        self._acting = best_at(groundwork.action_costs, groundwork.beliefs)
+        self._acting = best_at(groundwork.action_costs, beliefs)
         self._steps_to_go = [0]
-        self._futures = [np.zeros_like(groundwork.beliefs)]  # a vector per belief
+        self._futures = [np.zeros_like(beliefs)]  # a vector per belief
 
     def sweep(self, stride: int) -> None:
         """Move the present `stride` steps earlier."""
@@ -60,17 +68,18 @@ class Sweeps:
         actions before its arrival are chosen without it.
         """
         future = self._future_after(ask, ask.gap_steps)
-        unchanged = self._on_arrival(ask, future)
         terms = [self._action_costs, distinct(self._waits.costs(ask.delay_steps))] if ask.delay_steps else []
         if ask.answer_chance < 1:
             unanswered = self._on_arrival(ask, self._future_after(ask, max(ask.gap_steps, ask.expires_steps)))
             terms += [(1 - ask.answer_chance) * term for term in unanswered]
+        by_effect: dict[bytes, list[Floats]] = {}
         for answer, likelihood in enumerate(ask.likelihood.T):
-            if ask.effects is None or np.array_equal(ask.effects[answer], np.eye(len(likelihood))):
-                answered = unchanged
-            else:
-                answered = self._on_arrival(ask, future @ ask.effects[answer].T)
-            terms += [ask.answer_chance * likelihood * term for term in answered]
+            key = b"" if ask.effects is None else ask.effects[answer].tobytes()
+            if key not in by_effect:
+                by_effect[key] = self._on_arrival(
+                    ask, future if ask.effects is None else future @ ask.effects[answer].T
+                )
+            terms += [ask.answer_chance * likelihood * term for term in by_effect[key]]
         return terms
 
     def _on_arrival(self, ask: Ask, future: Floats) -> list[Floats]:
