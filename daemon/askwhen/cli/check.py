@@ -16,6 +16,7 @@ from askwhen.config.problems import under
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
 
+_HARDLY_LESS = 0.98
 _NEARLY_ALWAYS = 0.8  # of the chances to ask
 
 
@@ -31,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(options: argparse.Namespace) -> int | None:
+def run(options: argparse.Namespace) -> None:
     with under("--live"):
         live_s = parse_duration(options.live) if options.live else None
     config = load_config(options.config)
@@ -41,11 +42,11 @@ def run(options: argparse.Namespace) -> int | None:
         for line in _describe(config, name, predict=not options.quick):
             print(line, flush=True)
     if live_s is None:
-        return None
+        return
     from askwhen.cli.check_live import run_live  # only this needs the MQTT client
 
     print()
-    return run_live(config, live_s)
+    run_live(config, live_s)
 
 
 def _describe(config: Config, name: str, predict: bool) -> Iterator[str]:
@@ -90,6 +91,9 @@ def _predictions(spec: ModelSpec) -> Iterator[str]:
     for index, item in enumerate(expected.queries):
         for warning in _query_warnings(item, needs_no_value=index in backups or bool(item.query.must_ask)):
             yield f"  warning: {item.query.name} {warning}"
+    asks_now = any(item.per_day and item.query.about == "now" for item in expected.queries)
+    if asks_now and expected.cost_per_day > _HARDLY_LESS * expected.cost_never_asking:
+        yield "  warning: asking saves next to nothing, within the noise of this forecast. Check `cost` and `takes`."
     for warning in _action_warnings(spec):
         yield f"  warning: {warning}"
 

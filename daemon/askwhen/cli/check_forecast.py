@@ -11,8 +11,9 @@ from askwhen.engine.stepper import Stepper
 from askwhen.engine.valuation import Valuation
 from askwhen.engine.window import Window
 from askwhen.inference.filter import forward_filter
+from askwhen.inference.tables import normalised
 from askwhen.planning.lookahead import predict, solve
-from askwhen.planning.lookahead_beliefs import draw, normalised
+from askwhen.planning.lookahead_beliefs import draw
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
 
@@ -49,7 +50,7 @@ def forecast(spec: ModelSpec) -> Forecast:
     for regime, share in enumerate(shares):
         outcomes, action_costs = spec.evidence.outcomes(regime), spec.regimes[regime].action_costs
         if len(valuation.queries):
-            policy = valuation._policies[regime][0]
+            policy = valuation.policy(regime)
             best_values = np.maximum(best_values, valuation.values(policy.groundwork.reachable, regime).max(axis=0))
         else:
             policy = solve(outcomes.tables, outcomes.observed, action_costs, [], start=spec.initial)

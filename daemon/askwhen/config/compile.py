@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from askwhen.config.compile_queries import compile_queries
-from askwhen.config.compile_regimes import compile_initial, compile_regimes, compile_schedule, has_dynamics, stationary
+from askwhen.config.compile_regimes import compile_initial, compile_regimes, compile_schedule, has_dynamics
 from askwhen.config.compile_sensors import compile_channels, compile_sensor
 from askwhen.config.fields import format_duration
 from askwhen.config.learned import compile_learned
 from askwhen.config.model_settings import MAX_WINDOW_STEPS, ModelSettings
+from askwhen.config.moves import stationary
 from askwhen.config.problems import Problem, under
 from askwhen.config.tables import Axis, row, table
 from askwhen.evidence.base import Evidence
