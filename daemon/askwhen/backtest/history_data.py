@@ -25,6 +25,10 @@ class History:
     def __len__(self) -> int:
         return len(self.times)
 
+    def head(self, rows: int) -> "History":
+        columns = (self.entity[:rows], self.times[:rows], self.time_texts[:rows], self.readings[:rows])
+        return History(self.entities, *columns, self.labels[:rows], self.answers[:rows], self.sensors, self.notes)
+
 
 @dataclass(frozen=True)
 class HistoryOptions:
