@@ -11,6 +11,7 @@ from askwhen.config.service import HttpSettings, is_loopback
 from askwhen.store.database import create_private
 
 TOKEN_FILE = "token"
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 
 
 def read_token(http: HttpSettings, folder: Path) -> str:
@@ -35,7 +36,8 @@ def has_token(request: web.Request, token: str) -> bool:
 def is_local(request: web.Request, http: HttpSettings) -> bool:
     """The Host header is checked too, since a web page can point its own name at the loopback address."""
     host = request.host if request.host.endswith("]") else request.host.rsplit(":", 1)[0]
-    return is_loopback(http.host) and is_loopback(host.strip("[]"))
+    proxied = any(header in request.headers for header in _PROXY_HEADERS)
+    return is_loopback(http.host) and is_loopback(host.strip("[]")) and not proxied
 
 
 def guard(http: HttpSettings, token: str) -> Middleware:

@@ -1,31 +1,17 @@
 """Gauges of how things stand, taken when Prometheus asks."""
 
-import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from askwhen.arrays import Ints
 from askwhen.engine.engine import Engine
-from askwhen.engine.fleet import Fleet
-from askwhen.engine.reasons import HOLDS, Reason
+from askwhen.engine.reasons import HOLDS
 from askwhen.evidence.base import Health
+from askwhen.service.survey import survey
 from askwhen.service.worker import Worker
-
-_ROWS_AT_ONCE = 16384
-_DISTRUSTED_BELOW = 0.5
-
-
-async def in_parts(fleet: Fleet) -> AsyncIterator[Ints]:
-    """The living rows, letting the intake run between parts."""
-    for start in range(0, len(fleet.table.names), _ROWS_AT_ONCE):
-        if len(rows := np.flatnonzero(fleet.table.alive[start : start + _ROWS_AT_ONCE]) + start):
-            yield rows
-        await asyncio.sleep(0)
 
 
 class Census(Collector):
@@ -110,30 +96,14 @@ def _responder_gauges(engine: Engine) -> list[GaugeMetricFamily]:
 async def _fleet_gauges(engine: Engine) -> list[GaugeMetricFamily]:
     entities, risks, held, sensors, trusts, distrusted, lags = ({} for _ in range(7))  # type: ignore[var-annotated]
     for model, fleet in engine.fleets.items():
-        spec, step = fleet.spec, fleet.step_at(engine.now)
-        actions, reasons = np.zeros(len(spec.actions)), np.zeros(len(Reason))
-        health = np.zeros((len(spec.sensors), len(Health)))
-        risk = trust = doubted = lag = 0.0
-        async for rows in in_parts(fleet):
-            expected_costs, memory = fleet.beliefs(rows) @ fleet.action_costs(step).T, fleet.memory(rows)
-            chosen = fleet.actions(rows, expected_costs)
-            actions += np.bincount(chosen, minlength=len(actions))
-            reasons += np.bincount(fleet.table.marks["reason"][rows], minlength=len(Reason))
-            risk += expected_costs[np.arange(len(rows)), chosen].sum()
-            lag = max(lag, step - 1 - fleet.table.step[rows].min())
-            codes, trusted = spec.evidence.health(memory), spec.evidence.trust(memory)
-            for sensor, counts in enumerate(health):
-                counts += (
-                    [len(rows), 0, 0, 0] if codes is None else np.bincount(codes[:, sensor], minlength=len(Health))
-                )
-            trust += len(rows) if trusted is None else trusted.sum()
-            doubted += 0 if trusted is None else (trusted < _DISTRUSTED_BELOW).sum()
-        entities |= {(model, action): count for action, count in zip(spec.actions, actions, strict=True)}
-        held |= {(model, hold.code): reasons[hold] for hold in HOLDS}
-        for each, counts in zip(spec.sensors, health, strict=True):
+        spec, found = fleet.spec, await survey(fleet, engine.now)
+        entities |= {(model, action): count for action, count in zip(spec.actions, found.actions, strict=True)}
+        held |= {(model, hold.code): found.reasons[hold] for hold in HOLDS}
+        for each, counts in zip(spec.sensors, found.health, strict=True):
             sensors |= {(model, each.name, state.name.lower()): counts[state] for state in Health}
-        risks[model], distrusted[model], lags[model] = risk / spec.step_s, doubted, lag * spec.step_s
-        trusts[model] = trust / actions.sum() if actions.any() else 1.0
+        risks[model], lags[model] = found.step_cost / spec.step_s, found.lag_steps * spec.step_s
+        trusts[model] = found.trust_sum / found.actions.sum() if found.actions.any() else 1.0
+        distrusted[model] = found.distrusted_count
     return [
         _gauge("entities", "Entities, by their present action.", "model action", entities),
         _gauge("expected_cost_per_second", "What the present actions are expected to cost.", "model", risks),

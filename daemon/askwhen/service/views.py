@@ -11,7 +11,9 @@ from askwhen.engine.engine import Engine
 from askwhen.engine.events import Silence
 from askwhen.engine.reasons import describe
 from askwhen.engine.unit import Unit
-from askwhen.evidence.base import Health
+from askwhen.service.listings import health_names, stakes_per_hour
+from askwhen.service.survey import sensor_health
+from askwhen.service.worker import Worker
 from askwhen.store.audit import read_audit, reading_text
 from askwhen.store.database import open_read_only
 from askwhen.wire.encode import request_document, state_document
@@ -20,13 +22,47 @@ from askwhen.wire.times import format_time
 _AUDIT_ENTRIES = 40
 
 
+def site_time(worker: Worker) -> float:
+    return worker.pipeline.engine.now if worker.pipeline.by_data_time else worker.clock.now()
+
+
+def why_not_ready(worker: Worker) -> str | None:
+    if worker.is_ready:
+        return None
+    return (
+        "cannot commit" if worker.pipeline.stuck else "catching up" if worker.session.subscribed else "not subscribed"
+    )
+
+
+def site_view(worker: Worker) -> dict[str, Any]:
+    engine = worker.pipeline.engine
+    return {
+        "time": format_time(site_time(worker)),
+        "instance": worker.pipeline.config.settings.instance,
+        "problem": why_not_ready(worker),
+        "open_queries": len(engine.ledger.open),
+        "silences": len(engine.ledger.silences),
+        "responders": sorted(engine.ledger.responders),
+        "models": {
+            name: {
+                "entities": len(fleet.table),
+                "step_seconds": fleet.spec.step_s,
+                "stakes": dict(zip(fleet.spec.states, stakes_per_hour(fleet, engine.now).tolist(), strict=True)),
+                "sensors": {sensor.name: sensor.kind for sensor in fleet.spec.sensors},
+                "queries": {query.name: query.about for query in fleet.spec.queries},
+            }
+            for name, fleet in engine.fleets.items()
+        },
+    }
+
+
 def entity_view(engine: Engine, unit: Unit, entity: str) -> dict[str, Any]:
     fleet, spec = unit.fleet, unit.spec
     rows = fleet.rows([entity])
     state = unit.states(rows, engine.now)[0]
     reason, query, value, cost = unit.explanations(rows, engine.now)[0]
-    health, trust = spec.evidence.health(fleet.memory(rows)), spec.evidence.trust(fleet.memory(rows))
-    codes = [Health.OK] * len(spec.sensors) if health is None else health[0].tolist()
+    memory = fleet.memory(rows)
+    trust = spec.evidence.trust(memory)
     opened = engine.ledger.open_by_entity.get((spec.name, entity), ())
     return {
         "model": spec.name,
@@ -39,17 +75,17 @@ def entity_view(engine: Engine, unit: Unit, entity: str) -> dict[str, Any]:
         "cost": cost,
         "open_queries": [request_document(request) for request in opened if request.expires > engine.now],
         "observations": int(fleet.table.marks["observations"][rows[0]]),
-        "sensors": {sensor.name: Health(code).name.lower() for sensor, code in zip(spec.sensors, codes, strict=True)},
+        "sensors": health_names(fleet, sensor_health(fleet, memory)[0].tolist()),
         "trust": None if trust is None else float(trust[0]),
     }
 
 
-def window_view(engine: Engine, unit: Unit, entity: str) -> list[dict[str, Any]]:
-    """Each step of the window, with the filtered belief and what was seen and answered there."""
+def window_view(engine: Engine, unit: Unit, entity: str, most_steps: int) -> list[dict[str, Any]]:
+    """The last steps of the window, with the filtered belief and what was seen and answered there."""
     fleet, spec = unit.fleet, unit.spec
     rows = fleet.rows([entity])
     fleet.advance(rows, fleet.step_at(engine.now))
-    window, steps = fleet.window(int(rows[0])), []
+    window, steps = fleet.windows(rows, min(most_steps, spec.window_steps))[0], []
     for step, (belief, cells) in enumerate(
         zip(window.beliefs.tolist(), window.cells.tolist(), strict=True), window.first_step
     ):
