@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askwhen.arrays import Floats, Ints
+from askwhen.engine.commands import LEARNED_PREFIX
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.engine import Engine
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.lifecycle import Status
+from askwhen.engine.lifecycle import Request, Status
 from askwhen.engine.reasons import Reason
 from askwhen.engine.rows import NEVER, NONE, STALE
 from askwhen.inference.update import row_sums
+from askwhen.specs.model import ModelSpec
+from askwhen.specs.query import QuerySpec
 
 
 def adopt(engine: Engine, fleets: dict[str, Fleet], effects: Effects) -> list[str]:
@@ -22,29 +25,55 @@ def adopt(engine: Engine, fleets: dict[str, Fleet], effects: Effects) -> list[st
         if name not in engine.fleets or not set(old.spec.states) & set(engine.fleets[name].spec.states):
             why = "it shares no state with the new config" if name in engine.fleets else "it is not in the config"
             losses.append(f"{name}: {len(old.table)} entities are dropped, because {why}")
-            published = old.table.marks["published"]
-            effects.forgotten += [
-                (name, entity, True) for entity, row in old.table.index.items() if published[row] != NONE
-            ]
+            published = old.table.marks["published"].tolist()
+            effects.forgotten += [(name, entity, published[row] != NONE) for entity, row in old.table.index.items()]
         elif old.spec.source == engine.fleets[name].spec.source:
             engine.fleets[name].take_over(old)
         else:
             losses += [f"{name}: {loss}" for loss in _convert(old, engine.fleets[name], engine.now)]
-    ledger = engine.ledger
-    for id, ticket in list(ledger.tickets.items()):
-        request, unit = ticket.request, engine.units.get(ticket.request.model)
-        queries = unit.spec.queries if unit and request.entity in unit.fleet.table.index else ()
-        if not any((query.name, query.answers) == (request.query, request.answers) for query in queries):
-            ledger.tickets.drop(id)
-            if ticket.status == Status.OPEN:
-                effects.closed.append(Closed(request, Status.CANCELLED, "config_changed", None, engine.now))
-    if effects.closed:
-        losses.append(f"{len(effects.closed)} open queries are cancelled, because their query or its answers changed")
-    ledger.reindex()
+    if cancelled := _prune_ledger(engine, fleets):
+        effects.closed += [Closed(each, Status.CANCELLED, "config_changed", None, engine.now) for each in cancelled]
+        losses.append(f"{len(cancelled)} open queries are cancelled, because their answers would no longer fit")
+    engine.ledger.reindex()
     for unit in engine.units.values():
         unit.desk.reindex()
         unit.desk.reapply_rates()
     return losses
+
+
+def _prune_ledger(engine: Engine, fleets: dict[str, Fleet]) -> list[Request]:
+    """Drop what is about queries that have gone or changed. Returns the open requests among them."""
+    ledger, cancelled = engine.ledger, []
+    lasting = {
+        (name, query.name)
+        for name in fleets.keys() & engine.fleets.keys()
+        for query in _lasting_queries(fleets[name].spec, engine.fleets[name].spec)
+    }
+    for id, ticket in list(ledger.tickets.items()):
+        request = ticket.request
+        if (request.model, request.query) not in lasting:
+            ledger.tickets.drop(id)
+            cancelled += [request] * (ticket.status == Status.OPEN)
+    for key in list(ledger.entity_asks):
+        model, query, entity = key.split("\x1f", 2)
+        unit = engine.units.get(model)
+        if unit is None or query not in unit.desk.query_index or entity not in unit.fleet.table.index:
+            ledger.entity_asks.drop(key)
+    return cancelled
+
+
+def _lasting_queries(was: ModelSpec, spec: ModelSpec) -> list[QuerySpec]:
+    """Those whose open requests can still be answered. One about the past needs its step in the window."""
+    known = {(query.name, query.about, query.answers) for query in was.queries if set(was.states) & set(spec.states)}
+    return [
+        query
+        for query in spec.queries
+        if (query.name, query.about, query.answers) in known and (query.about == "now" or _same_window(was, spec))
+    ]
+
+
+def _same_window(was: ModelSpec, spec: ModelSpec) -> bool:
+    return (was.step_s, was.window_steps) == (spec.step_s, spec.window_steps)
 
 
 def _places(old: list[Any] | tuple[Any, ...], new: list[Any] | tuple[Any, ...]) -> NDArray[np.int16]:
@@ -66,7 +95,7 @@ def _columns(fleet: Fleet) -> list[tuple[object, tuple[object, ...]]]:
 
 def _convert(old: Fleet, new: Fleet, now: float) -> list[str]:
     was, spec, losses = old.spec, new.spec, []
-    keeps_window = (was.step_s, was.window_steps) == (spec.step_s, spec.window_steps)
+    keeps_window = _same_window(was, spec)
     if keeps_window:
         new.origin = old.origin
         new.lay_out(old.reach, old.stride)
@@ -77,6 +106,10 @@ def _convert(old: Fleet, new: Fleet, now: float) -> list[str]:
     _convert_marks(old, new, rows)
     if gone := [state for state in was.states if state not in spec.states]:
         losses.append(f"belief in {', '.join(gone)} is shared out among the other states")
+    if any(
+        name.startswith(LEARNED_PREFIX) for name in set(was.evidence.memory_names) - set(_lasting_memory(was, spec))
+    ):
+        losses.append("some of what answers had taught is dropped, because states, sensors or `adapt` changed")
     if not keeps_window:
         new.begin_from(rows, _convert_carry(old, new, old.table.head[rows]), new.step_at(now))
         return [*losses, "beliefs are kept, but the window starts empty, because `step` or `window` changed"]
@@ -109,14 +142,17 @@ def _convert_carry(old: Fleet, new: Fleet, carry: Floats) -> Floats:
     if (places == NONE).any():
         beliefs += (1 - row_sums(beliefs)).clip(0)[..., None] * spec.initial
     converted[..., : new.state_count] = beliefs
-    # A slot may hold a state's or a value's index, so it is kept only while those mean the same.
-    changed = [sensor.name for sensor in was.sensors if sensor not in spec.sensors]
-    for slot, name in enumerate(was.evidence.memory_names if was.states == spec.states else ()):
-        if name in spec.evidence.memory_names and not any(sensor in name for sensor in changed):
-            converted[..., new.state_count + spec.evidence.memory_names.index(name)] = carry[
-                ..., old.state_count + slot
-            ]
+    for name in _lasting_memory(was, spec):
+        slot = old.state_count + was.evidence.memory_names.index(name)
+        converted[..., new.state_count + spec.evidence.memory_names.index(name)] = carry[..., slot]
     return converted
+
+
+def _lasting_memory(was: ModelSpec, spec: ModelSpec) -> list[str]:
+    """A slot may hold a state's or a value's index, so it is kept only while those mean the same."""
+    changed = [sensor.name for sensor in was.sensors if sensor not in spec.sensors]
+    names = was.evidence.memory_names if was.states == spec.states else ()
+    return [name for name in names if name in spec.evidence.memory_names and not any(each in name for each in changed)]
 
 
 def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:
@@ -127,7 +163,8 @@ def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:
         return np.where(positions == NEVER, NEVER, moved)
 
     queries = _places([(q.name, q.about) for q in old.spec.queries], [(q.name, q.about) for q in new.spec.queries])
-    marks["observations"][rows], marks["forced_by"][rows] = was["observations"], was["forced_by"]
+    for name in ("observations", "forced_by", "dark"):
+        marks[name][rows] = was[name]
     marks["forced"][rows], marks["query"][rows] = queries[was["forced"]], queries[was["query"]]
     marks["reason"][rows] = np.where(queries[was["query"]] == NONE, Reason.NOT_WORTH_IT, was["reason"])
     # A published action that is gone must be replaced on its retained topic, whatever the new one is.

@@ -33,11 +33,15 @@ class Connection:
     def __init__(self, mqtt: MqttSettings, client_id: str, hooks: Hooks, will: aiomqtt.Will | None = None) -> None:
         self._mqtt, self._client_id, self._hooks, self._will = mqtt, client_id, hooks, will
         self.sync_topic = f"{mqtt.prefix}/sync/{client_id}"
-        self.links: list[Link] = []  # the present one last; earlier ones until their messages have been taken
+        self.links: list[Link] = []  # the latest, for as long as its messages may be waiting
         self.link: Link | None = None  # once subscribed
         self.caught_up = False
         self._behind = asyncio.Event()
-        self._closing = False
+        self._closing = self._must_subscribe = False
+
+    def subscribe_again(self) -> None:
+        self._must_subscribe, self.caught_up = True, False
+        self._behind.set()
 
     def catch_up_again(self) -> None:
         if self.caught_up:
@@ -55,7 +59,7 @@ class Connection:
         retry_s, short_lives, last_problem = _FIRST_RETRY_S, 0, ""
         while True:
             link = Link(self._mqtt, self._client_id, self.sync_topic, self._hooks.wake, self._will)
-            self.links = [*(old for old in self.links if old.waiting), link]
+            self.links = [link]
             connected_at = None
             try:
                 await link.__aenter__()
@@ -88,6 +92,9 @@ class Connection:
             last_problem = problem
             self._hooks.lost(reason)
             await asyncio.sleep(retry_s)
+            # The broker will send these again. While nothing can be committed, each new link would add a copy.
+            while link.waiting or link.dropped_count:  # noqa: ASYNC110 (rare)
+                await asyncio.sleep(_FIRST_RETRY_S)
 
     async def _serve(self, link: Link) -> None:
         """Returns when the connection is lost."""
@@ -102,16 +109,20 @@ class Connection:
                 starting.exception()
 
     async def _start(self, link: Link) -> None:
+        self._must_subscribe = False
         await self._hooks.set_up(link)
         self.link = link
         log.info("connected", broker=broker_address(self._mqtt), client_id=self._client_id)
         self._hooks.wake()
         while True:
+            self._behind.clear()
+            if self._must_subscribe:
+                self._must_subscribe = False
+                await self._hooks.set_up(link)
             await self._catch_up(link)
-            self.caught_up = True
+            self.caught_up = not self._must_subscribe
             self._hooks.wake()
             await self._behind.wait()
-            self._behind.clear()
 
     async def _catch_up(self, link: Link) -> None:
         link.synced = False

@@ -1,9 +1,7 @@
 """Starts, reloads and stops the parts of the running daemon."""
 
 import asyncio
-from contextlib import suppress
 
-import aiomqtt
 import structlog
 
 from askwhen.config.load import Config, load_config
@@ -12,6 +10,7 @@ from askwhen.errors import InputError
 from askwhen.service.access import read_or_make_token
 from askwhen.service.connect import client_options
 from askwhen.service.http import serve_http
+from askwhen.service.logs import configure_logs
 from askwhen.service.notify import Notifier
 from askwhen.service.worker import Worker
 
@@ -109,13 +108,10 @@ class Daemon:
         self._took_config()
         worker.metrics.reload_ok.set(1)
         worker.wake()
-        link = worker.session.readings.link
-        if link and worker.pipeline.decoder.reading_subscriptions != subscriptions:
-            try:
-                await worker.session.subscribe_readings(link)
-            except aiomqtt.MqttError:
-                with suppress(aiomqtt.MqttError):
-                    await link.__aexit__(None, None, None)  # connecting again reports the cause
+        if worker.pipeline.decoder.reading_subscriptions != subscriptions:
+            worker.session.readings.subscribe_again()
+        if config.settings.log != old.settings.log:
+            configure_logs(config.settings.log.level)
         log.info("reloaded", config=str(old.path))
 
     def _took_config(self) -> None:

@@ -53,22 +53,23 @@ def reading_text(values: list[str] | tuple[str, ...], reading: float) -> str | f
 
 
 class AuditWriter:
-    def __init__(self, connection: sqlite3.Connection, engine: Engine, retention_s: float, most_bytes: int) -> None:
-        self._connection, self._engine = connection, engine
-        self._retention_s, self._most_bytes = retention_s, most_bytes
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
         self._position: int = connection.execute("SELECT ifnull(max(position), 0) FROM audit").fetchone()[0]
         self._trimmed_at = (self._position, 0.0)
-        known = dict(connection.execute("SELECT layout, id FROM audit_layouts"))
+        self._known = {json.dumps(layout): id for id, layout in _read_layouts(connection).items()}
+
+    def attach(self, engine: Engine, retention_s: float, most_bytes: int) -> Statement:
+        """Log for this engine from now on. The statement stores what is needed to read its rows."""
+        self._engine, self._retention_s, self._most_bytes = engine, retention_s, most_bytes
+        known = self._known
         self._layouts = {
             name: known.setdefault(_layout_of(fleet), len(known) + 1) for name, fleet in engine.fleets.items()
         }
-        self.opening: Statement = (
-            "INSERT OR IGNORE INTO audit_layouts VALUES (?, ?)",
-            [item[::-1] for item in known.items()],
-        )
         self._types = {
             name: _record_type(len(spec.states), len(spec.sensors)) for name, spec in engine.site.models.items()
         }
+        return "INSERT OR IGNORE INTO audit_layouts VALUES (?, ?)", [(id, pack(text, id)) for text, id in known.items()]
 
     def statements(self, effects: Effects) -> list[Statement]:
         now, rows = self._engine.now, []
@@ -144,7 +145,7 @@ class AuditWriter:
 
 
 def _read_layouts(connection: sqlite3.Connection) -> dict[int, dict[str, Any]]:
-    return {id: json.loads(layout) for id, layout in connection.execute("SELECT id, layout FROM audit_layouts")}
+    return {id: json.loads(unpack(data, id)) for id, data in connection.execute("SELECT id, data FROM audit_layouts")}
 
 
 def _records(layout: dict[str, Any], data: bytes) -> np.ndarray:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from askwhen.store.database import Damaged
+from askwhen.store.errors import Damaged
 
 
 def _from_array(value: object) -> msgspec.msgpack.Ext:
@@ -24,14 +24,17 @@ _encode = msgspec.msgpack.Encoder(enc_hook=_from_array).encode
 _compressor = zstandard.ZstdCompressor(level=-1)
 
 
-def pack(value: object, compress: bool = False) -> bytes:
-    """An array of records comes back as raw ones: `view` it."""
+def _checksum(body: bytes | memoryview, place: object) -> bytes:
+    return zlib.crc32(body, zlib.crc32(str(place).encode())).to_bytes(4, "little")
+
+
+def pack(value: object, place: object = "", compress: bool = False) -> bytes:
+    """The checksum also covers `place`, the key that it is stored under. Arrays of records come back raw: `view` them."""
     body = _compressor.compress(_encode(value)) if compress else _encode(value)
-    return zlib.crc32(body).to_bytes(4, "little") + body
+    return _checksum(body, place) + body
 
 
-def unpack(data: bytes, shape: Any = Any, compressed: bool = False) -> Any:
-    body = memoryview(data)[4:]
-    if zlib.crc32(body).to_bytes(4, "little") != data[:4]:
+def unpack(data: object, place: object = "", shape: Any = Any, compressed: bool = False) -> Any:
+    if not isinstance(data, bytes) or _checksum(body := memoryview(data)[4:], place) != data[:4]:
         raise Damaged("a checksum does not match")
     return msgspec.msgpack.decode(zstandard.decompress(body) if compressed else body, type=shape, ext_hook=_to_array)

@@ -1,50 +1,52 @@
-"""The SQLite file: its schema, its lock, and transactions that are on disk when they return."""
+"""The state folder: its lock, its SQLite file, and transactions that are on disk when they return."""
 
 import fcntl
 import os
-import secrets
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from askwhen.errors import InputError
+import msgspec
 
-FORMAT_VERSION = 1
+from askwhen.errors import InputError
+from askwhen.store.codec import pack, unpack
+from askwhen.store.errors import CommitFailed, Damaged, damage_report
+from askwhen.store.schema import check_format, check_structure, create_tables
+
+__all__ = ["CommitFailed", "Database", "Statement", "back_up", "create_private", "open_read_only", "reading"]
+
 FILE_NAME = "state.db"
-_APPLICATION_ID = 0x41534B57
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE models (name TEXT PRIMARY KEY, source TEXT, layout TEXT, origin INTEGER);
-CREATE TABLE pages (model TEXT, page INTEGER, position INTEGER, data BLOB, PRIMARY KEY (model, page));
-CREATE TABLE journal (id INTEGER PRIMARY KEY, model TEXT, position INTEGER, data BLOB);
-CREATE INDEX journal_by_model ON journal (model, position);
-CREATE TABLE entries (map TEXT, key BLOB, value BLOB, PRIMARY KEY (map, key)) WITHOUT ROWID;
-CREATE TABLE fingerprints (position INTEGER PRIMARY KEY, data BLOB);
-CREATE TABLE outbox (id INTEGER PRIMARY KEY, data BLOB);
-CREATE TABLE audit_layouts (id INTEGER PRIMARY KEY, layout TEXT);
-CREATE TABLE audit (position INTEGER PRIMARY KEY, time REAL, layout INTEGER, data BLOB);
-"""
+_TALLY_NAME = "commits"
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "secure_delete = ON",
+    "journal_size_limit = 33554432",
+    "busy_timeout = 0",  # a reader must never hold up the daemon
+)
+_NOT_DAMAGE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_BUSY,
+)
 
 Statement = tuple[str, list[tuple[Any, ...]]]  # SQL, run once for each set of parameters
 
 
-class CommitFailed(Exception):
-    """Nothing of the transaction is on disk. It may be tried again."""
-
-
-class Damaged(Exception):
-    """Stored bytes are not what was written."""
-
-
-def damage_report(folder: Path, problem: object) -> InputError:
-    return InputError(
-        f"{folder / FILE_NAME}: the state is damaged ({problem}). Nothing has been changed. Restore a copy made by "
-        f"`askwhen backup`, or move {folder} aside to start with no state"
-    )
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Turns a failure to read the state into instructions."""
+    try:
+        yield
+    except (Damaged, sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
+            fix = "check the disk's free space, the folder's permissions, and that no other program has it open"
+            raise InputError(f"{folder / FILE_NAME}: {error}; {fix}") from None
+        raise damage_report(folder, error) from None
 
 
 def create_private(path: Path, content: bytes = b"") -> None:
@@ -58,102 +60,130 @@ def open_read_only(folder: Path) -> sqlite3.Connection:
     path = folder / FILE_NAME
     if not path.exists():
         raise InputError(f"{path}: there is no state yet; `askwhen run` makes it")
-    connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
-    _check_format(connection, folder)
+    with reading(folder), ExitStack() as on_failure:
+        connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+        on_failure.callback(connection.close)
+        check_format(connection, path)
+        on_failure.pop_all()
     return connection
 
 
-def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+def back_up(folder: Path, destination: Path) -> None:
+    """Copy the state as of one commit into a new folder. A copy that fails leaves nothing behind."""
+    draft = destination / f"{FILE_NAME}.new"
+    with closing(open_read_only(folder)) as connection, ExitStack() as on_failure:
+        try:
+            destination.mkdir(0o700)
+        except FileExistsError:
+            raise InputError(f"{destination}: it exists, and a backup overwrites nothing; name a new folder") from None
+        on_failure.callback(destination.rmdir)
+        # Until the copy is whole this empty file stands in for it, so that a daemon would refuse the folder.
+        for path in (destination / FILE_NAME, draft):
+            create_private(path)
+            on_failure.callback(path.unlink)
+        with reading(folder):
+            check_structure(connection)
+        try:
+            connection.execute("VACUUM INTO ?", (str(draft.absolute()),))
+        except sqlite3.Error as error:
+            raise InputError(f"{destination}: cannot write the copy ({error}); check the disk's free space") from None
+        _put_in_place(draft)
+        on_failure.pop_all()
+
+
+def _put_in_place(draft: Path) -> None:
+    _sync(draft)
+    draft.rename(draft.with_name(FILE_NAME))
+    _sync(draft.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        application, version = (
-            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
-        )
-    except sqlite3.DatabaseError as error:
-        raise damage_report(folder, error) from None
-    if application != _APPLICATION_ID:
-        raise damage_report(folder, "it is empty or not askwhen's")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder / FILE_NAME}: a newer askwhen wrote this state (format {version}; this one reads up to "
-            f"{FORMAT_VERSION}). Nothing has been changed. Upgrade askwhen, or restore an older backup"
-        )
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            fix = "stop it, or give this one its own state_dir and instance"
-            raise InputError(f"{folder}: another askwhen process is using this state; {fix}") from None
-        try:
-            self.connection = self._connect(folder / FILE_NAME)
-        except BaseException:
-            os.close(self._lock)
-            raise
+        self.scrub_due = False
+        for each in (*reversed(folder.parents), folder):
+            if not each.is_dir():
+                each.mkdir(0o700, exist_ok=True)
+        with reading(folder), ExitStack() as held:
+            held.callback(os.close, lock := os.open(folder, os.O_RDONLY))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                fix = "stop it, or give this one its own state_dir and instance"
+                raise InputError(f"{folder}: another askwhen process is using this state; {fix}") from None
+            if not (path := folder / FILE_NAME).exists():
+                self._create()
+            path.chmod(0o600)
+            self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            held.callback(self.connection.close)
+            check_format(self.connection, path)
+            check_structure(self.connection)
+            self.meta = {key: unpack(data, key) for key, data in self.connection.execute("SELECT * FROM meta")}
+            if "secret" not in self.meta:
+                raise Damaged("its secret is missing")
+            self._commit_count: int = self.meta.get("commits", 0)
+            self._tally = os.open(folder / _TALLY_NAME, os.O_RDWR | os.O_CREAT, 0o600)
+            held.callback(os.close, self._tally)
+            self._check_tally()
+            for pragma in _PRAGMAS:
+                self.connection.execute(f"PRAGMA {pragma}")
+            self._held = held.pop_all()
 
     def commit(self, statements: Iterable[Statement]) -> None:
+        tally = pack(self._commit_count + 1, "commits")
         try:
             self.connection.execute("BEGIN IMMEDIATE")
             for sql, parameters in statements:
                 self.connection.executemany(sql, parameters)
+            self.connection.execute("REPLACE INTO meta VALUES ('commits', ?)", (tally,))
             self.connection.execute("COMMIT")
         except sqlite3.Error as error:
-            self.connection.rollback()
+            with suppress(sqlite3.Error):
+                self.connection.rollback()
+                # The log may be what has filled the disk. Once it has been copied home, it is written from its start.
+                self.connection.execute("PRAGMA wal_checkpoint(RESTART)")
             raise CommitFailed(str(error)) from error
+        self._commit_count += 1
+        with suppress(OSError):
+            os.pwrite(self._tally, tally, 0)
+        if self.scrub_due:
+            self.scrub()
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds what has just been deleted."""
-        try:
-            self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        except sqlite3.Error as error:
-            raise CommitFailed(str(error)) from error
-
-    def meta(self, key: str) -> Any:
-        found = self.connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return found and found[0]
+        """Empty the write-ahead log, which still holds what has been deleted. If it is in use, try after each commit."""
+        self.scrub_due = True
+        with suppress(sqlite3.Error):
+            self.scrub_due = bool(self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
 
     def size_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.folder.glob(f"{FILE_NAME}*"))
 
     def close(self) -> None:
-        self.connection.close()
-        os.close(self._lock)
+        self._held.close()
 
-    def _connect(self, path: Path) -> sqlite3.Connection:
-        try:
-            if not path.exists():
-                self._create(path)
-            path.chmod(0o600)
-            connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            _check_format(connection, self.folder)
-            if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise damage_report(self.folder, " ".join(verdict.split()))
-            for pragma in (
-                "journal_mode = WAL",
-                "synchronous = FULL",
-                "secure_delete = ON",
-                "journal_size_limit = 33554432",
-            ):
-                connection.execute(f"PRAGMA {pragma}")
-        except sqlite3.OperationalError as error:
-            raise InputError(f"{path}: {error}; check the disk's free space and the folder's permissions") from None
-        except sqlite3.DatabaseError as error:
-            raise damage_report(self.folder, error) from None
-        return connection
+    def _check_tally(self) -> None:
+        """SQLite passes in silence over a log that is damaged or gone. The tally is never synced, so it can only lag."""
+        with suppress(Damaged):
+            if (lost := unpack(os.pread(self._tally, 64, 0), "commits", int) - self._commit_count) > 0:
+                fix = f"to go on without them, delete {self.folder / _TALLY_NAME}"
+                raise damage_report(self.folder, f"its last {lost} commits are missing; {fix}")
+            return
+        os.ftruncate(self._tally, 0)
 
-    def _create(self, path: Path) -> None:
+    def _create(self) -> None:
         """Built aside and renamed, so that an empty file always means damage and never a first start."""
-        if path.with_name(f"{FILE_NAME}-wal").exists():
-            raise damage_report(self.folder, "the file is gone, but its write-ahead log is there")
-        draft = path.with_suffix(".new")
+        if any((self.folder / name).exists() for name in (f"{FILE_NAME}-wal", _TALLY_NAME)):
+            raise Damaged(f"{FILE_NAME} is gone")
+        draft = self.folder / f"{FILE_NAME}.new"
         draft.unlink(missing_ok=True)
         create_private(draft)
-        with closing(sqlite3.connect(draft)) as connection, connection:
-            connection.executescript(f"BEGIN; {_SCHEMA}")
-            connection.execute("INSERT INTO meta VALUES ('secret', ?)", (secrets.token_bytes(32),))
-        draft.rename(path)
+        create_tables(draft)
+        _put_in_place(draft)

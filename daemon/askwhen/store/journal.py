@@ -66,7 +66,7 @@ class Journal:
         statements: list[Statement] = [
             (
                 "INSERT INTO journal (model, position, data) VALUES (?, ?, ?)",
-                [(self._name, self._position, pack(entry))],
+                [(self._name, self._position, pack(entry, self._position))],
             )
         ]
         due = {int(page) for rows in changes.rewritten for page in np.unique(rows // PAGE_ROWS)}
@@ -86,23 +86,20 @@ class Journal:
 
     def rewrite(self) -> list[Statement]:
         """Replace all that is stored of the model with the fleet as it stands."""
+        self._fleet.take_changes()
+        return [*forget_model(self._name), self.heading(), *self._save(list(range(len(self._dirty_since))))]
+
+    def heading(self) -> Statement:
         fleet = self._fleet
-        fleet.take_changes()
-        return [
-            *forget_model(self._name),
-            (
-                "INSERT INTO models VALUES (?, ?, ?, ?)",
-                [(self._name, fleet.spec.source, layout_of(fleet), fleet.origin)],
-            ),
-            *self._save(list(range(len(self._dirty_since)))),
-        ]
+        heading = (fleet.spec.source, layout_of(fleet), fleet.origin)
+        return ("REPLACE INTO models VALUES (?, ?)", [(self._name, pack(heading, self._name))])
 
     def _save(self, pages: list[int]) -> list[Statement]:
         table, saved = self._fleet.table, []
         for page in pages:
             rows = slice(page * PAGE_ROWS, min((page + 1) * PAGE_ROWS, len(table.names)))
             content = {"names": table.names[rows]} | {name: getattr(table, name)[rows] for name in Rows.STORED}
-            saved.append((self._name, page, self._position, pack(content, compress=True)))
+            saved.append((self._name, page, self._position, pack(content, self._position, compress=True)))
         self._dirty_since[pages] = _CLEAN
         needed_from = int(self._dirty_since.min(initial=_CLEAN))
         return [

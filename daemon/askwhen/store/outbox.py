@@ -15,7 +15,7 @@ class Outbox:
         self._messages: deque[Message] = deque()
         self._end = 0
         for self._end, data in connection.execute("SELECT id, data FROM outbox ORDER BY id"):
-            self._messages += unpack(data, list[Message])
+            self._messages += unpack(data, self._end, list[Message])
         self._first = self._end - len(self._messages)  # the first that is not confirmed
         self._deleted_to = self._first
         self._confirmed: set[int] = set()
@@ -28,13 +28,23 @@ class Outbox:
     def has_confirmations(self) -> bool:
         return self._first > self._deleted_to
 
+    @property
+    def end(self) -> int:
+        """The number of the next message."""
+        return self._end
+
+    def has_deleted(self, end: int) -> bool:
+        """The statements so far delete every commit's messages up to the one that had this `end`."""
+        return self._deleted_to >= end
+
     def statements(self, messages: list[Message]) -> list[Statement]:
         statements: list[Statement] = []
         if self.has_confirmations:
             self._deleted_to = self._first
             statements.append(("DELETE FROM outbox WHERE id <= ?", [(self._first,)]))
         if messages:
-            statements.append(("INSERT INTO outbox VALUES (?, ?)", [(self._end + len(messages), pack(messages))]))
+            end = self._end + len(messages)
+            statements.append(("INSERT INTO outbox VALUES (?, ?)", [(end, pack(messages, end))]))
         return statements
 
     def release(self, messages: list[Message]) -> None:

@@ -13,7 +13,7 @@ from askwhen.engine.intake import distinct
 from askwhen.engine.rows import Rows
 from askwhen.specs.model import ModelSpec
 from askwhen.store.codec import unpack
-from askwhen.store.database import Damaged
+from askwhen.store.errors import Damaged
 from askwhen.store.journal import PAGE_ROWS, layout_of
 
 _ROWS_AT_ONCE = 16384  # keeps the filter's working set in the cache
@@ -30,7 +30,7 @@ def recover(
         raise Damaged(f"the rows of {spec.name} do not have the layout that its stored config gives")
     saved_at = _load_pages(connection, fleet)
     sql = "SELECT position, data FROM journal WHERE model = ? ORDER BY position"
-    entries = [(position, unpack(data)) for position, data in connection.execute(sql, (spec.name,))]
+    entries = [(position, unpack(data, position)) for position, data in connection.execute(sql, (spec.name,))]
     table = fleet.table
     table.reserve(max((int(rows.max(initial=-1)) + 1 for _, entry in entries for _, rows, _ in entry[0]), default=0))
     # Per row, the position up to which the journal is already applied, or is about an earlier tenant.
@@ -72,7 +72,7 @@ def _load_pages(connection: sqlite3.Connection, fleet: Fleet) -> dict[int, int]:
     table, saved_at = fleet.table, {}
     sql = "SELECT page, position, data FROM pages WHERE model = ? ORDER BY page DESC"
     for page, position, data in connection.execute(sql, (table.model,)):
-        content = unpack(data, compressed=True)
+        content = unpack(data, position, compressed=True)
         rows = slice(page * PAGE_ROWS, page * PAGE_ROWS + len(content["names"]))
         table.reserve(rows.stop)
         table.names[rows] = content["names"]

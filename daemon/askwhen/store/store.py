@@ -1,10 +1,8 @@
 """Keeps an engine, and the maps of those around it, in step with the database."""
 
-import sqlite3
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from askwhen.config.compile import model_from_source
@@ -18,27 +16,31 @@ from askwhen.engine.migrate import adopt
 from askwhen.errors import InputError
 from askwhen.store.audit import AuditWriter
 from askwhen.store.codec import pack, unpack
-from askwhen.store.database import Damaged, Database, Statement, damage_report
+from askwhen.store.database import Database, Statement, reading
+from askwhen.store.errors import Damaged
 from askwhen.store.journal import Journal, forget_model
 from askwhen.store.outbox import Outbox
 from askwhen.store.recovery import recover
 from askwhen.wire.messages import Message
 
-_UNREADABLE = (Damaged, sqlite3.DatabaseError, msgspec.DecodeError)
+
+def _set_meta(key: str, value: object) -> Statement:
+    return "REPLACE INTO meta VALUES (?, ?)", [(key, pack(value, key))]
 
 
 class Store:
     def __init__(self, folder: Path, clock: str) -> None:
         self.database = Database(folder)
-        self.secret: bytes = self.database.meta("secret")
-        if (stored_clock := self.database.meta("clock")) not in (None, clock):
+        self.secret: bytes = self.database.meta["secret"]
+        if (stored_clock := self.database.meta.get("clock", clock)) != clock:
             self.database.close()
             fix = "give each clock a state_dir of its own"
             raise InputError(f"{folder}: this state was written with `clock: {stored_clock}`, not {clock}; {fix}")
         self._maps: dict[str, DurableMap[Any]] = {}
         self._journals: dict[str, Journal] = {}
         self._fingerprint_count = 0
-        self._queued: list[Statement] = [("REPLACE INTO meta VALUES ('clock', ?)", [(clock,)])]
+        self._queued: list[Statement] = [_set_meta("clock", clock)]
+        self._scrub_after: int | None = None  # the outbox's messages up to this one may name an erased entity
 
     def load(
         self, engine: Engine, maps: dict[str, DurableMap[Any]], limits: LimitSettings, effects: Effects
@@ -46,22 +48,24 @@ class Store:
         """Fill a new engine and empty maps. Returns what a changed config could not keep."""
         connection = self.database.connection
         self._maps = maps
-        try:
-            self.outbox = Outbox(connection)
-            engine.now = self.database.meta("now") or 0.0
-            for name, entries in (maps | engine.ledger.maps).items():
-                stored = connection.execute("SELECT key, value FROM entries WHERE map = ?", (name,))
-                entries.update((key.decode(), unpack(value, entries.value_type)) for key, value in stored)
+        with reading(self.database.folder):
+            self.outbox, self._audit = Outbox(connection), AuditWriter(connection)
+            self._scrub_after = self.outbox.end  # a crash may have cut an erasure short
+            engine.now = self.database.meta.get("now", 0.0)
+            all_maps = maps | engine.ledger.maps
+            for name, key, data in connection.execute("SELECT map, key, data FROM entries"):
+                if name not in all_maps:
+                    raise Damaged("an entry belongs to no known map")
+                all_maps[name][key] = unpack(data, f"{name} {key}", all_maps[name].value_type)
             for position, data in connection.execute("SELECT position, data FROM fingerprints ORDER BY position"):
-                engine.fingerprints.restore(unpack(data).tolist())
+                engine.fingerprints.restore(unpack(data, position).tolist())
                 self._fingerprint_count = position
             fleets, journals = {}, {}
-            for name, source, layout, origin in connection.execute("SELECT * FROM models").fetchall():
+            for name, data in connection.execute("SELECT name, data FROM models").fetchall():
+                source, layout, origin = unpack(data, name)
                 spec = engine.site.models.get(name)
                 spec = spec if spec and spec.source == source else model_from_source(source)
                 fleets[name], *journals[name] = recover(connection, spec, layout, origin)
-        except _UNREADABLE as error:
-            raise damage_report(self.database.folder, error) from None
         return self._attach(engine, fleets, journals, limits, effects)
 
     def switch(self, engine: Engine, limits: LimitSettings, effects: Effects) -> list[str]:
@@ -76,8 +80,7 @@ class Store:
         return self._attach(engine, old.fleets, journals, limits, effects)
 
     def note_clock_shift(self) -> None:
-        origins = [(fleet.origin, name) for name, fleet in self._engine.fleets.items()]
-        self._queued.append(("UPDATE models SET origin = ? WHERE name = ?", origins))
+        self._queued += [journal.heading() for journal in self._journals.values()]
 
     def prepare(self, effects: Effects, messages: list[Message], tidy: bool) -> list[Statement]:
         """One transaction for all that has changed. Unless it must `tidy`, housekeeping alone waits for company."""
@@ -88,25 +91,29 @@ class Store:
             statements += journal.statements(engine.now, flush=name in erased)
         for name, entries in self._all_maps.items():
             if entries.changed:
-                kept = [(name, key.encode(), pack(entries[key])) for key in entries.changed if key in entries]
-                gone = [(name, key.encode()) for key in entries.changed if key not in entries]
+                kept = [(name, key, pack(entries[key], f"{name} {key}")) for key in entries.changed if key in entries]
+                gone = [(name, key) for key in entries.changed if key not in entries]
                 statements += [
                     ("REPLACE INTO entries VALUES (?, ?, ?)", kept),
                     ("DELETE FROM entries WHERE map = ? AND key = ?", gone),
                 ]
                 entries.changed.clear()
         if fresh := engine.fingerprints.unsaved:
-            self._fingerprint_count += len(fresh)
+            self._fingerprint_count = count = self._fingerprint_count + len(fresh)
             statements += [
-                ("INSERT INTO fingerprints VALUES (?, ?)", [(self._fingerprint_count, pack(np.array(fresh, "<u8")))]),
-                ("DELETE FROM fingerprints WHERE position < ?", [(self._fingerprint_count - REMEMBERED,)]),
+                ("INSERT INTO fingerprints VALUES (?, ?)", [(count, pack(np.array(fresh, "<u8"), count))]),
+                ("DELETE FROM fingerprints WHERE position < ?", [(count - REMEMBERED,)]),
             ]
             fresh.clear()
         statements += self._audit.statements(effects)
         if statements or messages or tidy:
             statements += self.outbox.statements(messages)
-        if statements:
-            statements.append(("REPLACE INTO meta VALUES ('now', ?)", [(engine.now,)]))
+        if erased:
+            self._scrub_after = self.outbox.end + len(messages)
+        if self._scrub_after is not None and self.outbox.has_deleted(self._scrub_after):
+            self._scrub_after, self.database.scrub_due = None, True
+        if statements or (tidy and self.database.scrub_due):
+            statements.append(_set_meta("now", engine.now))
         return statements
 
     def _attach(
@@ -128,8 +135,5 @@ class Store:
             else:
                 self._journals[name] = Journal(fleet)
                 self._queued += self._journals[name].rewrite()
-        self._audit = AuditWriter(
-            self.database.connection, engine, limits.audit_retention, limits.audit_megabytes << 20
-        )
-        self._queued.append(self._audit.opening)
+        self._queued.append(self._audit.attach(engine, limits.audit_retention, limits.audit_megabytes << 20))
         return losses
