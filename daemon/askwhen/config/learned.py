@@ -30,6 +30,7 @@ class LearnedSensor(Section):
     centre: _Number = 0.0
     spread: _Size = 1.0
     jitter: _Size = 1.0
+    usual_means: tuple[_Number, _Number] = (-MAX_NUMBER, MAX_NUMBER)
     weights: _Rows = Field(default_factory=dict)
 
 
@@ -94,5 +95,6 @@ def compile_inputs(learned: Mapping[str, LearnedSensor], sensors: Sequence[Senso
         spans_s = (own.fades_over, own.stale_after, own.stuck_after)
         fades, stale, stuck = (min(span_s / step_s, NO_LIMIT) if span_s else NO_LIMIT for span_s in spans_s)
         kind, values = sensors[column].kind, sensors[column].values
-        inputs.append(Input(name, column, kind, values, fades, stale, stuck, own.centre, own.spread, own.jitter))
+        scale = (own.centre, own.spread, own.jitter, own.usual_means)
+        inputs.append(Input(name, column, kind, values, fades, stale, stuck, *scale))
     return inputs

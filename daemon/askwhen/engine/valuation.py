@@ -47,11 +47,16 @@ class Valuation:
             values = policies[int(rung)].values(beliefs)
             if share:
                 values = (1 - share) * values + share * policies[int(rung) + 1].values(beliefs)
-        trust = self._spec.evidence.trust(memory) if self.heeds_trust and memory is not None else None
+        trust = self._trust(memory) if self.heeds_trust and memory is not None else None
         if trust is not None and len(doubted := (trust < _FULL_TRUST).nonzero()[0]):
             shares = np.minimum((_FULL_TRUST - trust[doubted, None]) / (_FULL_TRUST - _NO_TRUST), 1.0)
             values[doubted] += shares * (self._fallbacks[regime].values(beliefs[doubted]) - values[doubted])
         return values if self._spec.price_factor == 1 else values / self._spec.price_factor
+
+    def _trust(self, memory: Floats) -> Floats | None:
+        """None is left where every sensor has failed, whatever the answers have said."""
+        trust, health = self._spec.evidence.trust(memory), self._spec.evidence.health(memory)
+        return trust if trust is None or health is None else trust * ~health.all(axis=1)
 
     def _solve(self, outcomes: Outcomes, regime: int, raised: Bools, prices: Floats) -> list[Policy]:
         spec = self._spec

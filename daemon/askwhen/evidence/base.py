@@ -40,6 +40,7 @@ class Health(IntEnum):
     OFFLINE = 1
     STALE = 2
     STUCK = 3
+    SHIFTED = 4  # still in use, but its average is outside anything that a fitted model has seen
 
 
 class Evidence(ABC):

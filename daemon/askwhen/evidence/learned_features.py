@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from askwhen.arrays import Floats, Ints
-from askwhen.evidence.base import Step
-from askwhen.evidence.learned_inputs import NEVER, Input, Inputs, Sensed, decayed, per_input
+from askwhen.arrays import Bools, Floats, Ints
+from askwhen.evidence.base import Health, Step
+from askwhen.evidence.learned_inputs import FADING_INTERVALS, NEVER, Input, Inputs, Sensed, decayed, per_input
 
 Feature = tuple[str | None, str]  # its sensor, or None for one that is shared, and its name
 
@@ -18,6 +18,7 @@ CLOCK_FEATURES = ("day_sine", "day_cosine", "half_day_sine", "half_day_cosine", 
 _MINUTES_A_DAY = 24 * 60
 _SPANS = ("last", "short", "medium", "long")
 _LINEAR_SPREADS = 3.0  # further from the centre than this, a number counts by its logarithm
+LONG_MEAN_DWELLS = 3
 _UNREST_GAIN = 1 / 6
 
 
@@ -52,6 +53,15 @@ class _Numbers:
         self._spread = per_input([sensor.spread for sensor in inputs])
         self._jitter = per_input([sensor.jitter for sensor in inputs])
         self._kept = np.exp(-1 / np.array(spans))[:, None, None]
+        self._lowest, self._highest = np.array([sensor.usual_means for sensor in inputs]).T[:, :, None]
+        gaps = [sensor.fades_steps / FADING_INTERVALS if sensor.kind == "sample" else 1.0 for sensor in inputs]
+        self._settled_weight = 0.8 * spans[-1] / per_input(gaps)
+
+    def shifted(self, memory: Floats) -> Bools:
+        memory = memory.reshape(-1, self._count, memory.shape[1])
+        means, weights = memory[len(_SPANS) - 1], memory[-2]
+        shifted: Bools = (weights > self._settled_weight) & ((means < self._lowest) | (means > self._highest))
+        return shifted
 
     def write(self, sensed: Sensed, elapsed: int, memory: Floats, out: Floats) -> None:
         count, spans = self._count, len(_SPANS)
@@ -118,7 +128,7 @@ class Features:
         self.inputs = Inputs(ordered)
         parts: list[_Numbers | _Occurrences] = []
         if numbers:
-            parts.append(_Numbers(numbers, (1, 3, math.sqrt(3 * dwell), 3 * dwell)))
+            parts.append(_Numbers(numbers, (1, 3, math.sqrt(3 * dwell), LONG_MEAN_DWELLS * dwell)))
         if len(numbers) < len(ordered):
             parts.append(_Occurrences(ordered, (1, 3, math.sqrt(2 * dwell), 0.7 * dwell)))
         self.names: list[Feature] = [(None, "any_sensor_works"), *((sensor.name, "fresh") for sensor in ordered)]
@@ -146,6 +156,12 @@ class Features:
         return features, memory.T
 
     def health(self, memory: Floats, sensor_count: int) -> Ints:
+        own = self.inputs.health(memory.T[self._input_slots])
+        for part, _, slots in self._parts:
+            if isinstance(part, _Numbers):
+                shifted = part.shifted(memory.T[slots])
+                numbers = own[: len(shifted)]
+                numbers[shifted & (numbers == Health.OK)] = Health.SHIFTED
         health = np.zeros((len(memory), sensor_count), dtype=np.int64)
-        health[:, self.inputs.columns] = self.inputs.health(memory.T[self._input_slots]).T
+        health[:, self.inputs.columns] = own.T
         return health

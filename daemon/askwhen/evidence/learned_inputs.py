@@ -11,6 +11,7 @@ from askwhen.evidence.base import Health, Step
 
 NEVER = 1e12  # the age, in steps, of what has not happened yet
 NO_LIMIT = NEVER / 2
+FADING_INTERVALS = 4  # a sample stands for this many of the usual gaps between readings
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Input:
     centre: float = 0.0
     spread: float = 1.0
     jitter: float = 1.0  # a usual change from one reading to the next, in spreads
+    usual_means: tuple[float, float] = (-np.inf, np.inf)  # the range of its long mean, in spreads
 
     @property
     def is_number(self) -> bool:

@@ -14,8 +14,8 @@ from askwhen.evidence.base import Evidence, Outcomes, Step, Table, hold_first
 from askwhen.evidence.learned import LearnedEvidence, sensorless_outcomes
 
 # Chances in the time that a state usually lasts.
-_FAILS_A_DWELL = 0.003
-_RECOVERS_A_DWELL = 0.06
+_FAILS_A_DWELL = 0.005
+_RECOVERS_A_DWELL = 0.05
 # One answer may be a fluke or a lie, so it can only do so much, and some trust always remains.
 _MAX_DOUBT_RISE = 12.0  # in odds
 _MAX_DOUBT = 0.99

@@ -19,9 +19,9 @@ _WINDOWS = 48
 _WINDOW_STEPS = 48
 _STRIDE = 8  # windows start at multiples of this
 _RATE = 0.015
-_ROLE_GAINS = (1.0, 1.0, 0.2)  # support repeats at every step, so it is penalised more
-_SUPPORT_LOSS = 0.1
-_SUPPORT_SHARPNESS = 5.0
+_ROLE_GAINS = (1.0, 1.0, 0.07)  # support repeats at every step, so it is penalised more
+_SUPPORT_LOSS = 0.03
+_SUPPORT_SHARPNESS = 10.0
 _SENSOR_DROPOUT = 0.2
 _FORGIVEN = 1e-3  # bounds the loss from a wrong label
 

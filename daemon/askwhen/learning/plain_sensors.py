@@ -5,7 +5,7 @@ import numpy as np
 from askwhen.arrays import Floats, Readings
 from askwhen.config.tables import Axis, band_names, likelihood_table, number, row
 from askwhen.learning.candidate import Section, Study, rounded, rounded_chances
-from askwhen.learning.limits import failure_limits
+from askwhen.learning.usual import failure_limits
 from askwhen.specs.sensor import SensorSpec
 
 # The config's own numbers, or else those of all states together, count as this many readings of each state.

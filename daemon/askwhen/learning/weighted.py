@@ -11,12 +11,12 @@ from askwhen.config.fields import parse_duration
 from askwhen.config.learned import VERSION, LearnedSensor, compile_inputs
 from askwhen.evidence.base import Step
 from askwhen.evidence.learned import ROLES, odds_of_moving, scored_tables
-from askwhen.evidence.learned_features import CLOCK_FEATURES, Feature, Features, clock_features, in_spreads
+from askwhen.evidence.learned_features import CLOCK_FEATURES, Feature, Features, clock_features
 from askwhen.learning.candidate import Candidate, Section, Study, rounded, rounded_chances
 from askwhen.learning.descent import ROUNDS, train
 from askwhen.learning.faults import with_faults
-from askwhen.learning.limits import failure_limits
 from askwhen.learning.timeline import FOLDS, step_through
+from askwhen.learning.usual import described_sensor
 from askwhen.specs.sensor import SensorSpec
 
 CLOCK = "time of day"
@@ -24,7 +24,6 @@ MAX_FEATURE_CELLS = 60_000_000
 _MOST_COPIES = 6
 _PENALTY_CHANGES = 0.8  # the changes of state, and not the rows, measure how much data there is
 _LEAST_CLOCK_DAYS = 3
-_FADING_INTERVALS = 4
 _LANE_STEPS = 1024
 # Features of occurrences are mostly 0. They are not standardised, or a rare event would be fitted freely.
 _OCCURRENCE_SCALE = 2.0
@@ -40,7 +39,7 @@ def sensorless(study: Study) -> Candidate:
 
 def weighted(study: Study, sensors: Sequence[SensorSpec]) -> Candidate:
     generator = np.random.default_rng(1)
-    described = {sensor.name: _described(study, sensor) for sensor in sensors}
+    described = {sensor.name: described_sensor(study, sensor) for sensor in sensors}
     names, features = _features(study, described, generator)
     scales = _scales(names, features[0, study.timeline.watched], sensors)
     features *= scales.astype(np.float32)
@@ -113,21 +112,6 @@ def _held_out(study: Study, features: Readings, weights: Floats) -> Floats:
     ends = np.searchsorted(study.timeline.folds, np.arange(1, FOLDS))
     scores = [own.T.astype(np.float32) @ part.T for part, own in zip(np.split(features, ends), weights, strict=True)]
     return scored_tables(np.hstack(scores, dtype=float), odds_of_moving(study.dynamics.transitions))
-
-
-def _described(study: Study, sensor: SensorSpec) -> Section:
-    column = study.timeline.readings[:, study.sensors.index(sensor)]
-    heard = np.isfinite(column)
-    own = failure_limits(study, sensor)
-    if sensor.kind == "sample":
-        own["fades_over"] = study.span(_FADING_INTERVALS * float(np.median(np.diff(np.flatnonzero(heard)))))
-    if sensor.kind != "event" and not sensor.values:
-        readings = column[heard].astype(float)
-        low, centre, high = np.percentile(readings, [16, 50, 84])
-        spread = max((high - low) / 2, 0.2 * readings.std(), 1e-30)
-        jitter = np.diff(in_spreads(readings, centre, spread)).std() / 2
-        own |= {"centre": rounded(centre, 7), "spread": rounded(spread), "jitter": rounded(max(jitter, 0.01))}
-    return own
 
 
 def _section(study: Study, sensors: dict[str, Section], weights: Section) -> Section:
