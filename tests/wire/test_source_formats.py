@@ -30,7 +30,7 @@ sources:
   - {topic: "zigbee2mqtt/Button", format: zigbee2mqtt, entity: hall, sensors: {seen: action}}
   - {topic: "ha/binary_sensor/{entity}_motion/state", format: statestream, sensors: {motion: .}}
   - {topic: "{entity}-node/binary_sensor/loft_radar/state", format: esphome, sensors: {motion: .}}
-  - {topic: "tele/{entity}/SENSOR", format: tasmota, sensors: {heat: /DS18B20/Temperature}}
+  - {topic: tele/shed/SENSOR, format: tasmota, entity: shed, sensors: {heat: /DS18B20/Temperature}}
   - {topic: shellyi4-aabb/events/rpc, format: shelly, entity: gate, sensors: {motion: "/input:0/state"}}
   - topic: "zwave/Annex/{entity}/notification/endpoint_0/Home_Security/Motion_sensor_status"
     format: zwave
@@ -104,6 +104,8 @@ def test_each_producers_availability_topic_takes_its_sensors_offline(site, name,
         ("zigbee2mqtt/bridge/logging", b'{"level":"info"}', Ignored.NO_SOURCE),
         ("zigbee2mqtt/Porch door/set", b"OPEN", Ignored.NO_SOURCE),
         ("zigbee2mqtt/Lamp by the door", b'{"state":"ON"}', Ignored.NO_FIELD),
+        ("zigbee2mqtt/Lamp by the door", b"", Ignored.NO_FIELD),
+        ("zigbee2mqtt/Lamp by the door/availability", b"online", Ignored.NO_NEWS),
         ("zigbee2mqtt/Button", b'{"battery":3}', Ignored.NO_FIELD),
         ("zigbee2mqtt/Button", b'{"action":""}', Ignored.NO_FIELD),
         ("frigate/dock/person/snapshot", b"\xff\xd8\xff\xe0", Ignored.NO_SOURCE),

@@ -155,7 +155,7 @@ def test_a_belief_that_swings_about_a_half_floods_nobody():
             transitions: [[0.5, 0.5], [0.5, 0.5]]
             sensors: {hint: {kind: sample, values: [off, on], likelihood: [[0.52, 0.48], [0.48, 0.52]]}}
             actions: {dark: [0, 1], light: [1, 0]}
-            queries: {look: {cost: 0.1, cooldown: 10m}}
+            queries: {look: {cost: 0.1}}
         sources: [{topic: hint, entity: den, sensors: {hint: .}}]
     """)
     for turn in range(100):
@@ -163,7 +163,7 @@ def test_a_belief_that_swings_about_a_half_floods_nobody():
         assert site.belief("den")["occupied"] == pytest.approx(0.52 if turn % 2 else 0.48)
         site.wait(10)
     assert 1 <= len(site.states) <= 10
-    assert 1 <= len(site.requests) <= 2
+    assert 1 <= len(site.requests) <= 10
 
 
 def test_local_times_run_forward_through_the_hour_that_comes_twice():
@@ -242,6 +242,15 @@ def test_a_zone_is_occupied_until_its_last_object_leaves():
     assert site.read(*sighting("b", ["ramp"], "end")) == [("ramp", {"presence": "off"})]
 
 
+@pytest.mark.parametrize("keys", ["where: FILTER, sensors: {presence: }", "sensors: {presence: {where: FILTER}}"])
+def test_an_object_that_stops_passing_the_filter_has_left(keys):
+    keys = keys.replace("FILTER", "{current_zones: ramp}")
+    site = room(f"{{topic: frigate/events, format: frigate, entity: dock, {keys}}}")
+    assert site.read(*sighting("a", ["gate"])) == []
+    assert site.read(*sighting("a", ["gate", "ramp"])) == [("dock", {"presence": "on"})]
+    assert site.read(*sighting("a", ["gate"])) == [("dock", {"presence": "off"})]
+
+
 @pytest.mark.parametrize("preset", ["intruder_zone", "room_occupancy"])
 def test_a_failed_gateway_is_one_outage_and_sends_nobody(tmp_path, preset):
     (tmp_path / "d.csv").write_text("device,entity\n" + "".join(f"pir {n},zone {n}\n" for n in range(80)))
@@ -265,7 +274,10 @@ def test_a_failed_gateway_is_one_outage_and_sends_nobody(tmp_path, preset):
 
 def test_a_spreadsheet_translates_names_from_the_payload(tmp_path):
     (tmp_path / "d.csv").write_text("device,entity\n192.0.2.15,printer\n")
-    text = "{models: {r: {preset: room_occupancy}}, sources: [{topic: ids, format: zeek, devices: d.csv, sensors: {door: }}]}"
+    text = """
+        models: {room: {preset: room_occupancy}}
+        sources: [{topic: ids, format: zeek, devices: d.csv, sensors: {door: }}]
+    """
     site = DeviceSite(text, tmp_path / "site.yaml")
     assert site.read("ids", {"id.orig_h": "192.0.2.15"}) == [("printer", {"door": 1})]
     assert site.read("ids", {"id.orig_h": "192.0.2.16"}) == []

@@ -11,6 +11,7 @@ from askwhen.config.load import Config
 from askwhen.engine.events import Batch
 from askwhen.service.connect import broker_address
 from askwhen.specs.sensor import OFFLINE, SensorSpec
+from askwhen.text import printable
 from askwhen.wire.decode import Decoder
 from askwhen.wire.sources import Ignored, new_memory
 
@@ -80,5 +81,4 @@ def _list(heading: str, items: list[str]) -> None:
 
 
 def _say(text: str) -> None:
-    # Topics and payloads are other people's text: keep their control characters off the terminal.
-    print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text), flush=True)
+    print(printable(text), flush=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from askwhen.config.load import Config
 from askwhen.config.sources_compile import Source
-from askwhen.config.sources_topics import ENTITY, Pattern, cover, is_wild, own_filters
+from askwhen.config.sources_topics import Pattern, cover, is_wild, own_filters
 from askwhen.engine.durable import DurableMap
 from askwhen.errors import Rejected
 from askwhen.wire.inbox import Inbox
@@ -93,7 +93,7 @@ class SourceRouter:
 
     def outages(self) -> list[str]:
         """The availability topics that say offline: one for a gateway, however many sensors are behind it."""
-        return sorted(self._devices.links_down)
+        return self._devices.outages()
 
     def _bind(self, topic: str) -> _Route:
         if len(self._routes) >= MAX_CACHED_TOPICS:
@@ -105,9 +105,9 @@ class SourceRouter:
             self._cached_subjects.add(subject)
             if place:
                 route.link = route.link or Link(topic, source, self._devices, self._sensors)
-                own = Pattern(source.topic.text.replace(ENTITY, subject))
-                if place == 1 and subject and not (is_wild(own.levels) or source.tracks_path):
-                    route.link.own_feeds += self._feeds(source, own.text, subject)
+                # Behind a wildcard it may be a lamp that is online: that makes no entity.
+                if place == 1 and subject and not (is_wild(source.topic.levels) or source.tracks_path):
+                    route.link.own_feeds += self._feeds(source, source.topic.text, subject)
             elif source not in governed:
                 self._heard.setdefault(source, False)
                 route.feeds += self._feeds(source, topic, subject)

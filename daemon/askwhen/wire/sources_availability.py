@@ -45,11 +45,7 @@ class Link:
             report = log.info if is_online else log.warning
             report("gateway online" if is_online else "gateway offline", topic=self._topic, entities=len(news))
         for key, readings in news.items():
-            try:
-                inbox.add(*parts_of(key), readings)
-            except Rejected as error:
-                self._devices.drop(key)
-                inbox.reject(error)
+            inbox.add(*parts_of(key), readings)
         return None if news else Ignored.NO_NEWS
 
     def _is_online(self, payload: bytes) -> bool:

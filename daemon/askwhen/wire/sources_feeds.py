@@ -76,7 +76,9 @@ class Feed:
         if source.root_path is not None and type(document) is dict:
             inner = find(document, source.root_path)
             document = document | inner if type(inner) is dict else document
-        if source.where and document is not None and not all_hold(source.where, document):
+        passes = not source.where or document is None or all_hold(source.where, document)
+        # A tracked object that no longer passes has gone, as far as this source can see.
+        if not passes and source.tracks_path is None:
             return Ignored.FILTERED
         if source.assigned is None and source.entity_path is None and source.tracks_path is None:
             return self._observe(self.subject, self.subject, source.readings, document, True, retained, inbox, now)
@@ -84,9 +86,11 @@ class Feed:
         for subject, is_present in self._subjects(document):
             outcome = outcome and Ignored.UNASSIGNED
             for entity, readings in self.entities(subject):
-                ignored = self._observe(subject, entity, readings, document, is_present, retained, inbox, now)
+                ignored = self._observe(
+                    subject, entity, readings, document, is_present and passes, retained, inbox, now
+                )
                 outcome = outcome and ignored
-        return outcome
+        return outcome if passes else outcome and Ignored.FILTERED
 
     def _subjects(self, document: Any) -> Iterator[tuple[str, bool]]:
         """Whom a message is about, and whether a tracked object is still there."""
@@ -119,14 +123,13 @@ class Feed:
         outcome: Ignored = Ignored.NO_FIELD
         problems: list[Rejected] = []
         news: dict[str, Value] = {}
+        identity = None
         for reading in readings:
             sensor, name = reading.sensor, self._names[reading] + tracked
             group = record.get(sensor.name, _EMPTY)
             device = group.get(name)
-            if not is_present:
-                if device is None:
-                    continue
-                value = reading.off if sensor.kind == "level" else NOTHING
+            if not is_present or (reading.where and document is not None and not all_hold(reading.where, document)):
+                value = reading.off if tracked and device is not None and sensor.kind == "level" else NOTHING
             else:
                 try:
                     value = self._value(reading, document, device is not None)
@@ -148,6 +151,10 @@ class Feed:
             if stamp and 0 < device.newest_stamp - stamp < CLOCK_BEHIND_S:
                 value = NOTHING if retained or tracked else late_news_of(group, device, reading, value, stamp, now)
             else:
+                if time is not None and reading.is_state and value != device.value:
+                    # The inbox would take on, off, on under one timestamp for a repeat.
+                    device.changes += 1
+                    identity = f"{device.changes} {time!s:.40} {name[-180:]}"
                 value = news_of(group, device, source, reading, value, stamp, retained, now)
             if value is not NOTHING:
                 news[sensor.name] = value
@@ -157,19 +164,14 @@ class Feed:
             inbox.reject(problems[0])
         if not news:
             return outcome
-        identity = None if source.id_path is None and not tracked else self._identity(document, tracked, time, news)
-        try:
-            inbox.add(source.model, entity, news, time, identity)
-        except Rejected:
-            devices.drop(key)  # the values are known to be good, so the entity's name is not
-            raise
+        if source.id_path is not None:
+            identity = self._own_id(document, news) or identity
+        inbox.add(source.model, entity, news, time, identity)
         return None
 
     def _value(self, reading: Reading, document: Any, is_known: bool) -> Any:
         if document is None:
-            return None
-        if reading.where and not all_hold(reading.where, document):
-            return NOTHING
+            return NOTHING if self.source.ignores_missing and not is_known else None
         raw = True if reading.path is None else find(document, reading.path)
         if raw is not NOTHING:
             return reading.convert(raw)
@@ -195,12 +197,10 @@ class Feed:
             return raw, 0.0  # the inbox counts it
         return time, time if _YEAR_2000 < time < now + CLOCK_AHEAD_S else 0.0
 
-    def _identity(self, document: Any, tracked: str, time: object, news: dict[str, Value]) -> str | None:
-        """Tells apart two objects seen in one frame, and two sources that read one message."""
+    def _own_id(self, document: Any, news: dict[str, Value]) -> str | None:
+        """With the sensors' names, since two sources may read one message."""
         own = NOTHING if self.source.id_path is None else find(document, self.source.id_path)
-        if isinstance(own, str | int):
-            return f"{own!s:.200} {' '.join(news)}"
-        return f"{tracked} {time} {news}" if tracked and time is not None else None
+        return f"{own!s:.150} {' '.join(news):.100}" if isinstance(own, str | int) else None
 
 
 def _names_in(found: object) -> list[str]:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from askwhen.engine.durable import DurableMap
+from askwhen.errors import Rejected
+from askwhen.wire.inbox import MAX_NAME_LENGTH
 from askwhen.wire.sources_news import Device, Group
 
 Record = dict[str, Group]  # by sensor
@@ -29,7 +31,7 @@ class Devices:
 
     def __init__(self, records: DurableMap[Record], max_entities: int = MAX_ENTITIES) -> None:
         self.records = records
-        self.links_down: set[str] = set()
+        self._links_down: set[str] = set()
         self._max_entities = max_entities
         self._keys_by_link: dict[str, set[str]] = defaultdict(set)
 
@@ -42,13 +44,15 @@ class Devices:
                     if is_current(key, sensor, name, device):
                         kept.setdefault(sensor, {})[name] = device
                         self._index(key, device)
-                        self.links_down.update(device.links_down)
+                        self._links_down.update(device.links_down)
             if not kept:
                 self.records.drop(key)
             elif kept != record:
                 self.records.put(key, kept)
 
     def enrol(self, key: str, sensor: str, name: str, topic: str, links: tuple[str, ...]) -> tuple[Group, Device]:
+        if len(parts_of(key)[1]) > MAX_NAME_LENGTH:
+            raise Rejected("bad_entity", f"an entity's name has at most {MAX_NAME_LENGTH} characters")
         if key not in self.records and len(self.records) >= self._max_entities:
             self._drop_quietest()
         record = self.records.get(key, {})
@@ -56,7 +60,7 @@ class Devices:
         if name not in group:
             if len(group) >= MAX_DEVICES_PER_SENSOR:
                 del group[min(group, key=lambda other: (bool(group[other].value), group[other].heard_at))]
-            group[name] = Device(topic, links, tuple(link for link in links if link in self.links_down))
+            group[name] = Device(topic, links, tuple(link for link in links if link in self._links_down))
             self._index(key, group[name])
             self.records.put(key, record)
         return group, group[name]
@@ -70,9 +74,12 @@ class Devices:
 
     def note_link(self, link: str, is_online: bool) -> None:
         if is_online:
-            self.links_down.discard(link)
-        elif len(self.links_down) < self._max_entities:
-            self.links_down.add(link)
+            self._links_down.discard(link)
+        elif len(self._links_down) < self._max_entities:
+            self._links_down.add(link)
+
+    def outages(self) -> list[str]:
+        return sorted(link for link in self._links_down if link in self._keys_by_link)
 
     def touch(self, key: str) -> None:
         self.records.put(key, self.records[key])
@@ -82,7 +89,7 @@ class Devices:
             self._keys_by_link[link].discard(key)
             if not self._keys_by_link[link]:
                 del self._keys_by_link[link]
-                self.links_down.discard(link)
+                self._links_down.discard(link)
         self.records.drop(key)
 
     def _of(self, key: str) -> Iterator[Device]:

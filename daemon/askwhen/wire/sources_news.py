@@ -17,6 +17,7 @@ class Device(Struct, array_like=True, gc=False):
     links_down: tuple[str, ...] = ()
     is_mute: bool = False  # its last word was that it is unavailable
     value: Value = None  # its last real value, kept while it is unavailable
+    changes: int = 0
     heard_at: float = 0.0  # by our clock
     changed_at: float = 0.0  # by our clock
     newest_stamp: float = 0.0  # by its own clock
