@@ -99,7 +99,7 @@ def _predictions(spec: ModelSpec) -> Iterator[str]:
 
 
 def _query_warnings(item: QueryForecast, needs_no_value: bool) -> Iterator[str]:
-    query = item.query
+    query, allowed = item.query, _allowed_per_day(item.query)
     if not item.per_day and not needs_no_value:
         if item.best_value is None:
             yield f"is never worth asking at a cost of {query.cost:g} in the simulated windows. Lower its cost."
@@ -113,9 +113,10 @@ def _query_warnings(item: QueryForecast, needs_no_value: bool) -> Iterator[str]:
     if item.per_silent_day:
         yield (
             f"is worth asking at the resting belief: an entity whose sensors say nothing gets "
-            f"{_figure(item.per_silent_day)} prompts a day. If that is unwanted, add `when: observed` or `per_day`."
+            f"{_figure(min(item.per_silent_day, allowed))} prompts a day. "
+            "To have fewer, set `when: observed` or `per_day`."
         )
-    if item.per_day > (allowed := _allowed_per_day(query)):
+    if item.per_day > allowed:
         yield f"is limited to {_figure(allowed)} a day, fewer than are worth asking, so the cost will be higher."
 
 

@@ -27,6 +27,6 @@ actions:
   setback: {occupied: 36/h}
   condition: {empty: 12/h}
 queries:
-  look: {cost: 0.25, cooldown: 10m}  # a camera snapshot, or a people counter woken up
+  look: {cost: 0.25, cooldown: 10m, per_day: 36}  # a camera snapshot, or a people counter woken up
 adapt: true
 audit_every: 1d
