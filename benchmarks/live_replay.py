@@ -37,12 +37,11 @@ async def compare(data: Path, folder: Path) -> int:
     rows = [trace.read_text().splitlines()[1:] for trace in traces.values()]
     differing = sum(one != other for one, other in zip(*rows, strict=True))
     print(f"backtest  cost {expected['cost']:.4f}  asked {sum(expected['queries'].values()):,}  {backtest_s:.1f} s")
-    print(
-        f"live      cost {played['cost']:.4f}  asked {played['asked']:,}  {live_s:.1f} s  answered {played['answered']:,}"
-    )
+    print(f"live      cost {played['cost']:.4f}  asked {played['asked']:,}  {live_s:.1f} s")
     print(
         f"{differing:,} of {len(rows[0]):,} steps differ; live costs {played['cost'] / expected['cost']:.3f} x backtest"
     )
+    print(f"{played['answered']:,} queries were answered")
     return 1 if differing else 0
 
 

@@ -45,7 +45,7 @@ class DemoView:
         self._console.print("The real daemon is running, on a broker of its own. Its console, until the demo ends:")
         self._console.print(Text(f"  {console_url}", "cyan"), soft_wrap=True)
         self._console.print(
-            f"\nA {query.name} query costs {query.cost:g}. The daemon asks when the mistakes that an answer "
+            f"\nEach {query.name} query costs {query.cost:g}. The daemon asks when the mistakes that an answer "
             "should prevent are worth more than that. Here are some of its questions:\n"
         )
         self._row([Text(title, "bold") for title, _ in _COLUMNS])
@@ -106,8 +106,8 @@ class DemoView:
                 summary = {"cost": scores["askwhen"].cost, "baselines": {name: {"cost": score.cost}}}
                 console.print(verdict(summary))
         console.print(
-            "The timer and the threshold are tuned in hindsight and may ask without limit. askwhen is not tuned, and "
-            "keeps to the site's limits.",
+            "The timer and the threshold are tuned in hindsight on this history and may ask without limit. "
+            "askwhen is not, and keeps to the site's limits.",
             style="dim",
         )
         console.print("\nNext: `askwhen init` writes a config for the sensors on your own broker.")
