@@ -6,6 +6,7 @@ from askwhen.engine.effects import Effects
 from askwhen.engine.events import Command, Erase, Label, ResetLearning, Silence, Unsilence
 from askwhen.engine.ledger import MAX_SILENCES, Ledger
 from askwhen.engine.lifecycle import Status
+from askwhen.engine.rows import NONE
 from askwhen.engine.unit import Unit
 from askwhen.errors import Rejected
 
@@ -27,13 +28,15 @@ def obey(command: Command, units: dict[str, Unit], ledger: Ledger, now: float, e
         _silence(command, units, ledger, now)
         return
     unit = units[command.model]
-    if command.entity is not None and command.entity not in unit.fleet.table.index:
+    known = command.entity is None or command.entity in unit.fleet.table.index
+    if isinstance(command, Erase):
+        # Also for an entity that has been evicted, since its queries and its audit log outlast it.
+        _erase(command, unit, ledger, now, effects)
+    if not known:
         raise Rejected("unknown_entity", f"{command.model} has no entity {command.entity!r:.60}")
     if isinstance(command, Label):
         _label(command, unit, now)
-    elif isinstance(command, Erase):
-        _erase(command, unit, ledger, now, effects)
-    else:
+    elif isinstance(command, ResetLearning):
         _reset(command, unit)
 
 
@@ -75,7 +78,8 @@ def _erase(erase: Erase, unit: Unit, ledger: Ledger, now: float, effects: Effect
         ledger.tickets.drop(id)
     for id in [id for id, silence in ledger.silences.items() if (silence.model, silence.entity) == subject]:
         ledger.silences.drop(id)
-    unit.evictor.forget(unit.fleet.rows([erase.entity]), effects)
+    rows = unit.fleet.rows([erase.entity])
+    unit.evictor.forget(rows[rows != NONE], effects)
     effects.erased.append(subject)
 
 

@@ -18,6 +18,8 @@ from askwhen.engine.rows import NEVER, NONE
 from askwhen.specs.query import QuerySpec
 from askwhen.specs.sensor import SensorSpec
 
+_OUTAGE_ENTITIES = 5  # with fewer offline, asking is the right way to make up for a dead sensor
+
 
 class Desk:
     def __init__(self, fleet: Fleet, ledger: Ledger, secret: bytes) -> None:
@@ -38,6 +40,8 @@ class Desk:
         quiet_hours = (spec.quiet, *(responder.spec.quiet for responder in self._ledger.responders_for(spec.responder)))
         if any(week and week.at(now) for week in quiet_hours):
             holds[holds != Reason.NOT_FRESH] = Reason.QUIET_HOURS
+        if (dark := marks["dark"][rows]).any() and np.count_nonzero(marks["dark"]) >= _OUTAGE_ENTITIES:
+            holds[dark] = Reason.OUTAGE
         for silence in self._ledger.silences.values():
             if silence.model in (None, fleet.spec.name) and silence.query in (None, spec.name):
                 matched = slice(None) if silence.entity is None else rows == fleet.table.index.get(silence.entity, NONE)

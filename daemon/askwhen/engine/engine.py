@@ -89,6 +89,8 @@ class Engine:
             fleet.origin += fleet.spec.step_at(self.now + seconds) - fleet.spec.step_at(self.now)
         self.now += seconds
         self.ledger.shift(seconds)
+        for unit in self.units.values():
+            unit.desk.reapply_rates()
 
     def _report(self, outcomes: list[Outcome], effects: Effects) -> None:
         """Pair each outcome with its entity's state after the whole batch."""

@@ -12,6 +12,7 @@ from askwhen.engine.fingerprints import Fingerprints
 from askwhen.engine.fleet import Fleet
 from askwhen.engine.reasons import Reason
 from askwhen.engine.rows import NONE
+from askwhen.specs.sensor import OFFLINE
 
 CLOCK_AHEAD_S = 5.0  # a device's clock may run this far ahead before it is counted as wrong
 CLOCK_BEHIND_S = 30 * 86400.0  # no broker queues a message this long, so the clock was never set
@@ -83,6 +84,9 @@ class Intake:
             marks["observations"][touched] += np.bincount(np.searchsorted(touched, rows))
         marks["seen"][touched] = step
         fleet.mark(touched)
+        marks["dark"][touched] = False
+        if np.fmin.reduce(readings, axis=None, initial=0) == OFFLINE:
+            marks["dark"][rows] = np.fmax.reduce(readings, axis=1) == OFFLINE
         self._sound_alarms(rows, readings)
         fractions = np.minimum(np.abs(times / spec.step_s - (steps + fleet.origin)), 1.0)
         if overdue:

@@ -82,7 +82,7 @@ class Ledger:
     def add(self, request: Request) -> None:
         self.tickets.put(request.id, Ticket(request))
         self._index(request)
-        if self._charges_last_s:
+        if self._charges_last_s and any(each.spec.rates for each in self.responders_for(request.responder)):
             self.charges.put(request.id, (request.asked, request.responder))
             self._charge_order.append(request.id)
 

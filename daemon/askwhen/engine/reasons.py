@@ -17,14 +17,15 @@ class Reason(IntEnum):
     AWAITING_OBSERVATION = 6
     NOT_FRESH = 7
     SILENCED = 8
-    CATCHING_UP = 9
-    QUIET_HOURS = 10
-    COOLDOWN = 11
-    DECLINED = 12
-    ENTITY_LIMIT = 13
-    CAPACITY = 14
-    RATE_LIMIT = 15
-    SAVED_FOR_LATER = 16
+    OUTAGE = 9
+    CATCHING_UP = 10
+    QUIET_HOURS = 11
+    COOLDOWN = 12
+    DECLINED = 13
+    ENTITY_LIMIT = 14
+    CAPACITY = 15
+    RATE_LIMIT = 16
+    SAVED_FOR_LATER = 17
 
     @property
     def code(self) -> str:
@@ -45,6 +46,7 @@ _TAILS = {
     Reason.AWAITING_OBSERVATION: "but it waits for the next observation",
     Reason.NOT_FRESH: "but the last query is too recent for another to be fresh evidence",
     Reason.SILENCED: "but a silence holds it back",
+    Reason.OUTAGE: "but its sensors are offline along with many others, which is one fault and not many incidents",
     Reason.CATCHING_UP: "but the daemon was catching up on a backlog",
     Reason.QUIET_HOURS: "but these are quiet hours",
     Reason.COOLDOWN: "but the entity is in its cooldown",

@@ -33,6 +33,7 @@ def _blank_marks(query_count: int) -> NDArray[np.void]:
         ("query", "<i2", (), NONE),  # the one that `reason` is about
         ("forced", "<i2", (), NONE),  # a query to ask whatever its value
         ("forced_by", "u1", (), 0),
+        ("dark", "?", (), 0),  # the last word from its sensors was that they are offline
         ("reason", "u1", (), 0),
         ("not_ready_because", "u1", (query_count,), 0),
     ]

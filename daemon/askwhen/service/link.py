@@ -22,7 +22,7 @@ from askwhen.service.pipeline import Delivery
 from askwhen.wire.messages import Message
 
 MAX_WAITING_MESSAGES = 20_000
-MAX_WAITING_BYTES = 32 << 20
+MAX_WAITING_BYTES = 4 << 20  # a lost link's messages come again, so they must fit in what the fingerprints remember
 _WINDOW = 1000  # messages in flight, each way
 _PACKETS_A_WAKE = 4000
 _READ_BYTES = 1 << 16

@@ -8,13 +8,13 @@ from typing import Any
 
 import structlog
 
+from askwhen.text import printable
+
 _THROTTLE_S = 10.0
 
 
-def _printable(logger: Any, method: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
-    """A device chooses its own names, and they must not reach a terminal as control codes."""
-    event["event"] = "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(event["event"]))
-    return event
+def _printable(logger: Any, method: str, event: dict[str, Any]) -> dict[str, Any]:
+    return event | {"event": printable(event["event"])}
 
 
 def configure_logs(level: str) -> None:

@@ -100,8 +100,9 @@ class Inbox:
     ) -> None:
         place, identity = len(columns.entities), None
         if id is not None:
-            if not isinstance(id, str | int) or len(identity := f"#{id}") > MAX_NAME_LENGTH + 1:
+            if not isinstance(id, str | int) or len(str(id)) > MAX_NAME_LENGTH:
                 raise Rejected("bad_id", f"an id is text or a whole number of at most {MAX_NAME_LENGTH} characters")
+            identity = f"#{id}"
         if time is not None:
             try:
                 columns.times[place] = seconds = parse_time(time, self.zone, self.now)

@@ -14,7 +14,8 @@ def escape(name: str) -> str:
 
 
 def unescape(level: str) -> str:
-    return unquote(level) if "%" in level else level
+    """Only what `escape` writes is undone, so that no second spelling of a name gets round a broker's ACL."""
+    return name if "%" in level and escape(name := unquote(level)) == level else level
 
 
 class Topics:
