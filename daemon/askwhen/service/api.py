@@ -77,13 +77,13 @@ def _find_unit(worker: Worker, model: str) -> Unit:
     return unit
 
 
-def _find_entity(worker: Worker, request: web.Request) -> tuple[Unit, str]:
+def _find_entity(worker: Worker, request: web.Request) -> tuple[Engine, Unit, str]:
     _require_disk(worker)
     model, entity = _subject(request)
     unit = _find_unit(worker, model)
     if entity not in unit.fleet.table.index:
         raise Rejected("unknown_entity", f"{model} has no entity {entity!r:.60}")
-    return unit, entity
+    return worker.pipeline.engine, unit, entity
 
 
 def _require_disk(worker: Worker) -> None:
@@ -144,11 +144,11 @@ class Api:
         return json_response(document)
 
     async def _entity(self, request: web.Request) -> web.Response:
-        return json_response(entity_view(self._worker.pipeline.engine, *_find_entity(self._worker, request)))
+        return json_response(entity_view(*_find_entity(self._worker, request), self._worker.session.live))
 
     async def _window(self, request: web.Request) -> web.Response:
         steps = _count(request, "steps", _MOST_STEPS, _MOST_STEPS)
-        return json_response(window_view(self._worker.pipeline.engine, *_find_entity(self._worker, request), steps))
+        return json_response(window_view(*_find_entity(self._worker, request), steps, self._worker.session.live))
 
     async def _audit(self, request: web.Request) -> web.Response:
         pipeline = self._worker.pipeline

@@ -8,10 +8,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from askwhen.engine.engine import Engine
+from askwhen.engine.ledger import MAX_OPEN
 from askwhen.engine.reasons import HOLDS
 from askwhen.evidence.base import Health
 from askwhen.service.survey import survey
 from askwhen.service.worker import Worker
+
+_EVERYONE = "(all)"  # as a responder; no name can hold brackets
 
 
 class Census(Collector):
@@ -66,12 +69,12 @@ def _service_gauges(worker: Worker, with_entities: bool) -> list[GaugeMetricFami
 
 
 def _responder_gauges(engine: Engine) -> list[GaugeMetricFamily]:
-    responders = engine.ledger.responders | {"(all)": engine.ledger.overall}
-    capacities = {name: each.spec.capacity for name, each in responders.items() if each.spec.capacity is not None}
+    responders = engine.ledger.responders | {_EVERYONE: engine.ledger.overall}
+    capacities = {_EVERYONE: MAX_OPEN}
+    capacities |= {name: each.spec.capacity for name, each in responders.items() if each.spec.capacity is not None}
     spent = {
-        name: max(each.used(engine.now, rate.period_s) / max(1, rate.count) for rate in each.spec.rates)
+        name: max((each.used(engine.now, rate.period_s) / max(1, rate.count) for rate in each.spec.rates), default=0)
         for name, each in responders.items()
-        if each.spec.rates
     }
     opened = dict.fromkeys(engine.fleets, 0) | Counter(request.model for request in engine.ledger.open.values())
     return [

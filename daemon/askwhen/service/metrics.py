@@ -1,12 +1,14 @@
 """Counters of what has happened. No label holds an entity, or any other text from a message."""
 
 import math
+from collections import defaultdict
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.engine import Engine
-from askwhen.engine.lifecycle import Status
+from askwhen.engine.lifecycle import Request, Status
 from askwhen.engine.reasons import HOLDS, Reason
 
 _FAST_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -104,14 +106,14 @@ class Metrics:
             self.observations.labels(model).inc(amount)
         for rejection in effects.rejected:
             self.rejected.labels(rejection.reason).inc(rejection.amount)
-        for request in effects.requests:
-            self.queries.labels(request.model, request.query).inc()
-            self.causes.labels(request.model, request.cause).inc()
-            self.query_cost.labels(request.model, request.query).inc(request.cost)
-            self.query_value.labels(request.model, request.query).inc(max(0.0, request.value))
+        if effects.requests:
+            self._count_requests(effects.requests)
         for decisions in effects.decisions:
-            for reason in decisions.reasons[decisions.changed & (decisions.reasons >= HOLDS[0])].tolist():
-                self.held.labels(decisions.model, Reason(reason).code).inc()
+            if len(reasons := decisions.reasons[decisions.changed]):
+                counts = np.bincount(reasons, minlength=len(Reason)).tolist()
+                for hold in HOLDS:
+                    if counts[hold]:
+                        self.held.labels(decisions.model, hold.code).inc(counts[hold])
         for model, _, code in effects.held:
             self.held.labels(model, code).inc()
         for model, _, _ in effects.forgotten:
@@ -124,6 +126,17 @@ class Metrics:
             if fleet.impossible_count:
                 self.impossible.labels(model).inc(fleet.impossible_count)
                 fleet.impossible_count = 0
+
+    def _count_requests(self, requests: list[Request]) -> None:
+        """By kind, because finding a series costs more than all else here."""
+        kinds = defaultdict(list)
+        for request in requests:
+            kinds[request.model, request.query, request.cause].append(request)
+        for (model, query, cause), alike in kinds.items():
+            self.queries.labels(model, query).inc(len(alike))
+            self.causes.labels(model, cause).inc(len(alike))
+            self.query_cost.labels(model, query).inc(sum(request.cost for request in alike))
+            self.query_value.labels(model, query).inc(sum(max(0.0, request.value) for request in alike))
 
     def _count_answer(self, closed: Closed, answer: str, engine: Engine) -> None:
         """Each answer tests the belief that preceded it."""

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
+from askwhen.arrays import Ints
 from askwhen.engine.engine import Engine
 from askwhen.engine.events import Silence
+from askwhen.engine.fleet import Fleet
 from askwhen.engine.reasons import describe
 from askwhen.engine.unit import Unit
 from askwhen.service.listings import health_names, stakes_per_hour
@@ -56,11 +58,17 @@ def site_view(worker: Worker) -> dict[str, Any]:
     }
 
 
-def entity_view(engine: Engine, unit: Unit, entity: str) -> dict[str, Any]:
+def _time_to_show(engine: Engine, fleet: Fleet, rows: Ints, live: bool) -> float:
+    """While a backlog may wait, an entity stays at its step: moving on could put those readings out of its window."""
+    return engine.now if live else fleet.time_of(int(fleet.table.step[rows[0]]))
+
+
+def entity_view(engine: Engine, unit: Unit, entity: str, live: bool = True) -> dict[str, Any]:
     fleet, spec = unit.fleet, unit.spec
     rows = fleet.rows([entity])
-    state = unit.states(rows, engine.now)[0]
-    reason, query, value, cost = unit.explanations(rows, engine.now)[0]
+    now = _time_to_show(engine, fleet, rows, live)
+    state = unit.states(rows, now)[0]
+    reason, query, value, cost = unit.explanations(rows, now)[0]
     memory = fleet.memory(rows)
     trust = spec.evidence.trust(memory)
     opened = engine.ledger.open_by_entity.get((spec.name, entity), ())
@@ -80,11 +88,11 @@ def entity_view(engine: Engine, unit: Unit, entity: str) -> dict[str, Any]:
     }
 
 
-def window_view(engine: Engine, unit: Unit, entity: str, most_steps: int) -> list[dict[str, Any]]:
+def window_view(engine: Engine, unit: Unit, entity: str, most_steps: int, live: bool) -> list[dict[str, Any]]:
     """The last steps of the window, with the filtered belief and what was seen and answered there."""
     fleet, spec = unit.fleet, unit.spec
     rows = fleet.rows([entity])
-    fleet.advance(rows, fleet.step_at(engine.now))
+    fleet.advance(rows, fleet.step_at(_time_to_show(engine, fleet, rows, live)))
     window, steps = fleet.windows(rows, min(most_steps, spec.window_steps))[0], []
     for step, (belief, cells) in enumerate(
         zip(window.beliefs.tolist(), window.cells.tolist(), strict=True), window.first_step
