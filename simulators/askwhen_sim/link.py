@@ -27,6 +27,8 @@ class Heard(NamedTuple):
 class SiteLink:
     def __init__(self, client: aiomqtt.Client, config: Config, model: ModelSpec) -> None:
         self._client, self._model = client, model
+        # In lock-step each reply is the acknowledgement, and a broker's own would hold that reply up by 40 ms.
+        self._qos = 0 if config.settings.clock == "data" else 1
         self._topics = Topics(config.settings.mqtt.prefix, config.settings.instance)
         self._messages = aiter(client.messages)
 
@@ -51,11 +53,14 @@ class SiteLink:
                 return Heard(kind, unescape(entity), msgspec.json.decode(message.payload))
 
     async def observe(self, observations: list[Payload]) -> None:
-        await self._client.publish(self._topics.observations + self._model.name, msgspec.json.encode(observations), 1)
+        await self._publish(self._topics.observations + self._model.name, observations)
 
     async def answer(self, request: Payload, answer: str) -> None:
         topic = self._topics.answers + (f"/{request['responder']}" if request["responder"] else "")
-        await self._client.publish(topic, msgspec.json.encode({"id": request["id"], "answer": answer}), 1)
+        await self._publish(topic, {"id": request["id"], "answer": answer})
+
+    async def _publish(self, topic: str, document: object) -> None:
+        await self._client.publish(topic, msgspec.json.encode(document), self._qos)
 
 
 def observation(history: History, row: int) -> Payload:

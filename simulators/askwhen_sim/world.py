@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from askwhen.arrays import Bools, Floats, Ints
 
 
 class Story(NamedTuple):
     states: dict[str, Bools]  # where several are true, the last one holds
-    readings: dict[str, Floats]  # by sensor: a count, a number, or 0 and 1 for a level; NaN for no reading
+    readings: dict[str, NDArray[Any]]  # by sensor: a count, a number, or 0 and 1 for a level; NaN for no reading
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class World:
         """[entity]: a lasting factor around 1, for a busy room or a twitchy sensor."""
         return self.dice.lognormal(-(spread**2) / 2, spread, self.entities)
 
-    def counts(self, per_hour: Floats | float) -> Floats:
+    def counts(self, per_hour: NDArray[Any] | float) -> Floats:
         return self.dice.poisson(per_hour * self.rate_factor * self.step_s / 3600, self.shape).astype(np.float64)
 
     def chance(self, probability: Floats | float) -> Bools:
         return self.dice.random(self.shape) < probability
 
-    def episodes(self, per_hour: Floats | float, mean_s: float, spread: float = 0.6) -> Bools:
+    def episodes(self, per_hour: NDArray[Any] | float, mean_s: float, spread: float = 0.6) -> Bools:
         """Spells that start at random. Their lengths are log-normal, so unlike a Markov chain's they have a memory."""
         starts = self.counts(per_hour) > 0
         lengths_s = self.dice.lognormal(np.log(mean_s) - spread**2 / 2, spread, starts.sum())

@@ -88,11 +88,11 @@ class CellReader:
         columns = self.number_columns
         if self.table.separator != ";" and not any(column.str.contains(",", literal=True).any() for column in columns):
             return "."
-        votes = dict.fromkeys(_SURE_MARKS, 0.0)
+        votes = dict.fromkeys(_SURE_MARKS, 0)
         doubtful = [column.str.contains(_EITHER_MARK) for column in columns]
         for column, doubts in zip(columns, doubtful, strict=True):
             for mark, pattern in _SURE_MARKS.items():
-                votes[mark] += column.filter(~doubts).head(10_000).str.contains(pattern).sum()
+                votes[mark] += int(column.filter(~doubts).head(10_000).str.contains(pattern).sum())
         if not any(votes.values()):
             for column, doubts in zip(columns, doubtful, strict=True):
                 for index in doubts.arg_true()[:1]:

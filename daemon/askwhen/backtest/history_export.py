@@ -47,7 +47,7 @@ def fill_steps(wide: Table, history: History, model: ModelOutline) -> History:
     if last - first > MAX_STEPS:
         problem = f"from this row on the export spans over {MAX_STEPS:,} steps; shorten it, or use a longer step"
         raise wide.error(int(history.times.argmin()), problem)
-    starts = np.setdiff1d(np.arange(first + 1, last + 1) * model.step_s, history.times)
+    starts = np.setdiff1d(np.arange(first + 1, last + 1) * model.step_s, history.times).astype(np.float64)
     times = np.concatenate([history.times, starts])
     order = np.argsort(times, kind="stable")
     readings = np.pad(history.readings, ((0, len(starts)), (0, 0)), constant_values=np.nan)[order]

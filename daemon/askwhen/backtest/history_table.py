@@ -141,9 +141,10 @@ def _json_table(path: Path, text: str, expected: Collection[str]) -> Table:
     table = Table(path, ("line",), lines.to_frame(), pl.int_range(1, len(lines) + 1, eager=True)).where(filled)
     lines = table.cells.to_series()
     names = _json_keys(table, _SAMPLED_LINES)
-    for name in [name for name in expected if name and fold(name) not in map(fold, names)]:
-        pattern = f'(?i)"({pl.escape_regex(name)})"\\s*:'  # a key may first come late in the file
-        names += lines.filter(lines.str.contains(pattern)).head(1).str.extract(pattern).to_list()
+    if unseen := [pl.escape_regex(name) for name in expected if name and fold(name) not in map(fold, names)]:
+        late_key = f'(?i)"({"|".join(unseen)})"\\s*:'
+        found = lines.filter(lines.str.contains(late_key)).str.extract_all(late_key).explode().str.extract(late_key)
+        names += found.drop_nulls().unique(maintain_order=True).to_list()
     if not 0 < len(names) <= _MAX_KEYS:
         raise InputError(f"{path} has {len(names)} different keys; a history has between 1 and {_MAX_KEYS:,}")
     try:

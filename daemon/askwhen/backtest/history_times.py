@@ -101,6 +101,8 @@ def _days(table: Table, texts: pl.Series, date_order: str | None) -> dict[str, f
 
 
 def _day(text: str, order: str) -> float | None:
+    if re.fullmatch(r"[3-6]\d{4}", text):
+        return int(text) - _SPREADSHEET_EPOCH_DAYS
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _WEEKDAY.sub("", text))
     fields = re.findall(r"[^\W\d]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)\b|[年月日]", " ", text))
     if len(fields) != 3:
@@ -129,7 +131,7 @@ def _from_local(table: Table, local_s: Floats, entity: Ints, zone: ZoneInfo) -> 
         raise table.error(index, problem)
     # An hour comes twice when the clocks go back. The second starts where an entity's times turn round.
     repeats: dict[tuple[int, float], list[int]] = {}
-    for index in np.flatnonzero(first != second):
+    for index in np.flatnonzero(first != second).tolist():
         repeats.setdefault((entity[index], first[index] // (86400 * 7)), []).append(index)
     newest_first = np.sign(np.diff(local_s)).sum() < 0
     for indices in repeats.values():
