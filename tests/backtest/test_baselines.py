@@ -62,10 +62,10 @@ def test_rules_cost_what_a_plain_loop_says(delay_steps):
     assert len(set(expected)) == len(rules)
 
 
-@pytest.mark.parametrize("about", ["now", "past"])
-def test_never_asking_is_the_engine_with_a_query_too_dear_to_ask(about):
+@pytest.mark.parametrize(("about", "adapt"), [("now", False), ("past", False), ("now", True)])
+def test_never_asking_is_the_engine_with_a_query_too_dear_to_ask(about, adapt):
     door = {"kind": "event", "per_hour": {"empty": 1, "occupied": 20}}
-    config = room_config(sensors={"door": door}, queries={"look": {"cost": 1e6, "about": about}})
+    config = room_config(sensors={"door": door}, queries={"look": {"cost": 1e6, "about": about}}, adapt=adapt)
     history, dice = draw_history(ROOM, entities=3, steps=100), np.random.default_rng(0)
     # Rows that share a step, short gaps, a long one, and a sensor that goes offline.
     gaps_s = dice.choice([5, 60, 200], len(history)) + 1e6 * (np.arange(len(history)) == 150)
@@ -73,6 +73,7 @@ def test_never_asking_is_the_engine_with_a_query_too_dear_to_ask(about):
     history = replace(history, times=history.times[0] + gaps_s.cumsum(), readings=counts)
     result = run_backtest(config.site, "room", history)
     assert len(set(result.actions)) == 2
+    assert not result.replay.query_counts.any()
     assert result.baselines["never"].cost == pytest.approx(result.engine.cost)
 
 

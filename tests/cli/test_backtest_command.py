@@ -50,6 +50,13 @@ def test_the_trace_has_each_labelled_step_and_adds_up_to_the_cost(capsys):
     assert list(summary["baselines"]) == ["never", "timer", "threshold"]
 
 
+def test_the_trace_holds_no_spreadsheet_formula():
+    for old, new in {"e0": "=1+1", "e1": "-A1*2", "e2": "+4930123"}.items():
+        edit("history.csv", f",{old},", f",{new},")
+    assert main([*COMMAND, "--trace", "trace.csv", "--no-baselines"]) == 0
+    assert {row["entity"] for row in read_rows("trace.csv")} == {"'=1+1", "'-A1*2", "+4930123", "e3", "e4"}
+
+
 def test_the_printed_price_factor_gives_the_same_run_again(capsys):
     assert main([*COMMAND, "--budget", "1000", "--trace", "budget.csv"]) == 0
     output = capsys.readouterr().out

@@ -64,7 +64,8 @@ def _candidates(spec: ModelSpec) -> list[Rule]:
 
 
 def _regrets(action_costs: Floats) -> Floats:
-    return action_costs - action_costs.min(axis=0)  # type: ignore[no-any-return]
+    regrets: Floats = action_costs - action_costs.min(axis=0)
+    return regrets
 
 
 def score_rules(
@@ -73,7 +74,7 @@ def score_rules(
     """Run all the rules side by side over the `chosen` entities."""
     panel = _Panel(spec, history, steps, answers, rules)
     filtered = ((moment, panel.step(moment)) for moment in moments(spec, history, steps, chosen))
-    costs, labels = label_costs(spec), np.append(steps.labels, -1)
+    costs, labels = label_costs(spec), steps.labels
     totals = np.zeros(len(rules))
     for moment, beliefs, columns in _scored_beliefs(spec, filtered, panel.blind, len(history.entities)):
         expected = beliefs.reshape(-1, len(spec.states)) @ spec.regimes[moment.regime].action_costs.T
@@ -123,7 +124,7 @@ class _Panel:
         self._regrets = [_regrets(regime.action_costs) for regime in spec.regimes]
         self._queries = np.array([rule.query for rule in rules])
         self._thresholds = np.array([rule.threshold for rule in rules])
-        self._askable = np.append(steps.labels >= 0, False)
+        self._askable = steps.labels >= 0
         self._answers, self._told = answers, answer_likelihoods(spec)
         delays = np.array([round(query.takes_s / spec.step_s) for query in spec.queries] or [0])[self._queries]
         self._periods = np.maximum([rule.period_steps for rule in rules], delays)

@@ -50,8 +50,8 @@ def smoothed_timeline(
         beliefs = rescaled(moment.forward(latest[moment.entities]) * told[moment.cells, None])
         latest[moment.entities] = beliefs
         filtered.append((moment, beliefs))
-    timeline, actions = np.empty(told.shape), np.empty(len(told), np.int64)
+    timeline, actions = np.empty(told[:-1].shape), np.empty(len(steps), np.int64)
     for moment, beliefs in look_back(filtered, entity_count):
         timeline[moment.cells] = beliefs[:, 0]
         actions[moment.cells] = (beliefs[:, 0] @ spec.regimes[moment.regime].action_costs.T).argmin(axis=1)
-    return timeline[:-1], actions[:-1]
+    return timeline, actions

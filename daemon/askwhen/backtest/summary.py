@@ -62,7 +62,8 @@ def _notes(site: SiteSpec, result: Backtest) -> list[str]:
     notes = []
     if result.baselines:
         notes.append("The timer and the threshold are tuned in hindsight on this history. askwhen is not.")
-    responders = [site.overall, *(site.responders[q.responder] for q in spec.queries if q.responder in site.responders)]
+    named = {query.responder for query in spec.queries}
+    responders = [site.overall, *(responder for name, responder in site.responders.items() if name in named)]
     limited = any(responder.capacity is not None or responder.rates or responder.quiet for responder in responders)
     limited |= any(q.rates or q.quiet or q.cooldown_s or q.fresh_after_s or q.when != "any" for q in spec.queries)
     if result.baselines and limited:

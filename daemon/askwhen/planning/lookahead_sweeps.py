@@ -48,7 +48,7 @@ class Sweeps:
         """Move the present `stride` steps earlier."""
         best = best_unobserved = self._acting + self._futures[-1]
         for ask in self._asks:
-            asking = ask.cost + sum(best_at(term, self._beliefs) for term in self.terms_asking(ask))
+            asking = ask.cost + np.sum([best_at(term, self._beliefs) for term in self.terms_asking(ask)], axis=0)
             best = self._cheaper(best, asking)
             if not ask.only_observed:
                 best_unobserved = self._cheaper(best_unobserved, asking)

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from askwhen.arrays import Floats, Ints
-
-
-def best_indices(vectors: Floats, beliefs: Floats) -> Ints:
-    return (beliefs @ vectors.T).argmin(axis=-1)
+from askwhen.arrays import Floats
 
 
 def best_at(vectors: Floats, beliefs: Floats) -> Floats:
     """The cheapest vector at each belief, which need not be normalised."""
-    return vectors.take(best_indices(vectors, beliefs), axis=0)
+    best: Floats = vectors.take((beliefs @ vectors.T).argmin(axis=1), axis=0)
+    return best
 
 
 def distinct(vectors: Floats) -> Floats:
