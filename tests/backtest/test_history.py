@@ -160,7 +160,8 @@ def test_doubts_are_noted(read):
     assert read(CLEAN).notes == ()
 
 
-def test_home_assistant_export(read):
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_home_assistant_export(read, separator):
     changes = [
         ("sensor.co2", "500", "09:00"),
         ("binary_sensor.pir", "off", "09:00"),
@@ -175,7 +176,7 @@ def test_home_assistant_export(read):
     ]
     rows = "".join(f"{device},{state},2026-01-15T{clock}:00.000Z\n" for device, state, clock in changes)
     history = read(
-        "entity_id,state,last_changed\n" + rows,
+        ("entity_id,state,last_changed\n" + rows).replace(",", separator),
         columns={"motion": "binary_sensor.pir", "state": "person.me"},
         labels={"home": "occupied", "not_home": "empty"},
     )

@@ -15,13 +15,16 @@ MAX_STEPS = 20_000_000
 
 
 def is_export(table: Table) -> bool:
-    return set(map(fold, EXPORT_COLUMNS)) <= set(map(fold, table.names))
+    missing = [name for name in EXPORT_COLUMNS if fold(name) not in map(fold, table.names)]
+    if missing == ["state"] and len(table.names) == 2:
+        raise InputError(f"{table.path} looks like Home Assistant's export, but has no column 'state'; export it again")
+    return not missing
 
 
 def widen_export(table: Table, model: ModelOutline, options: HistoryOptions) -> Table:
     """The rows of the devices that the model uses, each device in a column named after its sensor."""
     devices, values, times = (column for name in EXPORT_COLUMNS if (column := table.find(name)) is not None)
-    devices = devices.str.strip_chars().str.to_lowercase()
+    devices, values = devices.str.strip_chars().str.to_lowercase(), values.str.strip_chars()
     present = devices.drop_nulls().unique(maintain_order=True).to_list()
     columns, used = {"time": times}, []
     for name in [*(sensor.name for sensor in model.sensors), "state"]:
