@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    _check_outputs(options)
+    check_outputs(options)
     config = load_config(options.config)
     spec = config.model(choose_model(config, options.model))
     site = replace(config.site, models={spec.name: spec})
@@ -100,7 +100,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def _check_outputs(options: argparse.Namespace) -> None:
+def check_outputs(options: argparse.Namespace) -> None:
     """Before the long part, and so that no input is overwritten."""
     taken = {options.config.resolve(): "the config", options.history.resolve(): "the history"}
     for flag, path in (("--trace", options.trace), ("--report", options.report)):

@@ -17,7 +17,7 @@ from askwhen.backtest.history_write import write_history
 from askwhen.backtest.score import score
 from askwhen.backtest.smoothing import asks_about_past
 from askwhen.backtest.trace import write_trace
-from askwhen.cli.backtest import _check_outputs
+from askwhen.cli.backtest import check_outputs
 from askwhen.cli.connection import run_until_stopped, stay_connected
 from askwhen.cli.history_options import add_history_options, choose_model, load_history
 from askwhen.config.fields import parse_duration
@@ -117,7 +117,7 @@ def _live(options: argparse.Namespace) -> None:
 
 
 def _play(options: argparse.Namespace) -> None:
-    _check_outputs(options)
+    check_outputs(options)
     config = load_config(options.config)
     if config.settings.clock != "data":
         raise config.error("to play a history, the daemon must follow its times; add `clock: data` and restart it")

@@ -18,6 +18,7 @@ __all__ = ["Ask", "Policy", "Prediction", "predict", "solve"]
 # Sets the number of beliefs, so that a larger model takes about as long to solve as a small one.
 _WORK = 8e9
 _FEWEST_BELIEFS, _MOST_BELIEFS = 64, 600
+_BELIEFS_A_DIMENSION = 200
 _ROUGH_BELIEFS = 48
 # Too high a cost of waiting only brings a query forward, and wastes at most this share of its price.
 _WAITING_TOLERANCE = 0.003
@@ -62,7 +63,8 @@ def _affordable(groundwork: Groundwork, asks: Sequence[Ask]) -> int:
     outcomes = max(len(span.tables) for span in groundwork.spans)
     products = outcomes + sum(ask.likelihood.shape[1] + outcomes * extra_backups(ask) for ask in asks)
     work = len(strides(groundwork, asks)) * products * (len(groundwork.start) + 12)
-    return int(np.clip(np.sqrt(_WORK / work), _FEWEST_BELIEFS, _MOST_BELIEFS))
+    most = min(_MOST_BELIEFS, _BELIEFS_A_DIMENSION * max(len(groundwork.start) - 1, 1))
+    return int(np.clip(np.sqrt(_WORK / work), _FEWEST_BELIEFS, most))
 
 
 def _solve_at(groundwork: Groundwork, asks: Sequence[Ask], beliefs: Floats, checked: Floats) -> Policy:
