@@ -40,7 +40,7 @@ def scored_tables(scores: Floats, odds: Floats) -> Floats:
     enter, leave, support = factors.reshape(len(ROLES), states, -1)
     staying = 1.0 / (1.0 + leave * (odds @ enter))
     tables = (leave * staying)[:, None] * (enter * support) * odds[:, :, None]
-    tables.reshape(states * states, -1)[:: states + 1] = staying * support
+    np.einsum("iie->ie", tables)[:] = staying * support
     return tables.transpose(2, 0, 1)
 
 

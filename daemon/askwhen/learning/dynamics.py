@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askwhen.arrays import Floats
-from askwhen.config.compile_regimes import stationary
+from askwhen.config.moves import stationary
 from askwhen.evidence.trust import dwell_steps
 from askwhen.learning.scan import Posterior, restarted, smoothed
 from askwhen.learning.timeline import Timeline

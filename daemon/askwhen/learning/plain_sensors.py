@@ -41,6 +41,9 @@ def fitted_sensor(study: Study, sensor: SensorSpec, weights: Floats) -> Section:
         return {**written, "per_hour": by_state(rates / hours + 1e-9)}
     if sensor.kind != "event" and not sensor.values and not settings.edges:
         typical, spread = _bells(readings, weights, extra, _given_bells(written, states) if given else None)
+        if not settings.has_numbers and settings.persists is None and sensor.name not in study.idle:
+            gap_steps = float(np.median(np.diff(np.flatnonzero(known))))
+            written = written | {"persists": study.span(gap_steps * _echoes(readings, weights, typical, spread))}
         return {**written, "typical": by_state(typical, 7), "spread": by_state(spread)}
     names = sensor.values or settings.values or (band_names(settings.edges) if settings.edges else ())
     if sensor.kind == "event":
@@ -71,6 +74,13 @@ def separation(column: Readings, weights: Floats) -> float:
 
 def _counts(codes: np.typing.NDArray[np.intp], weights: Floats, size: int) -> Floats:
     return np.array([np.bincount(codes, own, size) for own in weights.T], dtype=float)
+
+
+def _echoes(readings: Floats, weights: Floats, typical: Floats, spread: Floats) -> float:
+    """How many readings tell as much as one independent reading, given how alike neighbouring errors are."""
+    errors = (weights * np.tanh((readings[:, None] - typical) / spread)).sum(axis=1)
+    likeness = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-12), 0.0, 0.98)
+    return float((1 + likeness) / (1 - likeness))
 
 
 def _given_bells(written: Section, states: Axis) -> tuple[Floats, Floats]:
