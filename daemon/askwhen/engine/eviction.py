@@ -3,7 +3,6 @@
 import numpy as np
 
 from askwhen.arrays import Bools, Ints
-from askwhen.engine.announce import resting_action
 from askwhen.engine.effects import Effects
 from askwhen.engine.fleet import Fleet
 from askwhen.engine.ledger import Ledger, rate_key
@@ -68,7 +67,7 @@ class Evictor:
 
     def _expendable(self, rows: Ints, step: int) -> Bools:
         fleet, table = self._fleet, self._fleet.table
-        marks, costs = table.marks, fleet.action_costs(step)[resting_action(fleet, step)]
+        marks, costs = table.marks, fleet.action_costs(step)[fleet.resting_action(step)]
         usual_risk = max(costs @ self._unknown, costs @ fleet.spec.initial)
         busy = np.zeros(len(table.alive), bool)
         busy[[table.index[entity] for model, entity in self._ledger.open_by_entity if model == table.model]] = True

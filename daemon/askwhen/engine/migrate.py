@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askwhen.arrays import Floats, Ints
+from askwhen.engine.cells import Cells
 from askwhen.engine.commands import LEARNED_PREFIX
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.engine import Engine
@@ -16,6 +17,8 @@ from askwhen.engine.rows import NEVER, NONE, STALE
 from askwhen.inference.update import row_sums
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
+
+_ROWS_AT_ONCE = 16384
 
 
 def adopt(engine: Engine, fleets: dict[str, Fleet], effects: Effects) -> list[str]:
@@ -109,27 +112,47 @@ def _convert(old: Fleet, new: Fleet, now: float) -> list[str]:
     if any(
         name.startswith(LEARNED_PREFIX) for name in set(was.evidence.memory_names) - set(_lasting_memory(was, spec))
     ):
-        losses.append("some of what answers had taught is dropped, because states, sensors or `adapt` changed")
+        losses.append("some of what answers had taught is dropped, because the states or `adapt` changed")
     if not keeps_window:
         new.begin_from(rows, _convert_carry(old, new, old.table.head[rows]), new.step_at(now))
+        _filter_again(new, rows, new.step_at(now))
         return [*losses, "beliefs are kept, but the window starts empty, because `step` or `window` changed"]
     for name in ("step", "born", "inherited"):
         getattr(new.table, name)[rows] = getattr(old.table, name)[rows]
     for name in ("head", "carry", "checkpoints"):
         getattr(new.table, name)[rows] = _convert_carry(old, new, getattr(old.table, name)[rows])
-    new_columns = dict(_columns(new))
+    dropped = _convert_cells(old, new, rows)
+    # Where readings are dropped, the beliefs are all that is left of them.
+    if not dropped:
+        _filter_again(new, rows, new.step_at(now))
+    return losses + dropped
+
+
+def _filter_again(fleet: Fleet, rows: Ints, step: int) -> None:
+    """Read the window with the new numbers now. Otherwise the next late reading or answer would, by surprise."""
+    for start in range(0, len(rows) if fleet.stepper.column_count else 0, _ROWS_AT_ONCE):
+        part = rows[start : start + _ROWS_AT_ONCE]
+        steps, zeros = np.maximum(step - fleet.reach + 1, fleet.table.born[part]), np.zeros_like(part)
+        oldest = Cells(part, steps, zeros, fleet.table.cells[part, steps % fleet.slots, 0], zeros.astype(np.int16))
+        fleet.write(part, oldest, step)
+
+
+def _convert_cells(old: Fleet, new: Fleet, rows: Ints) -> list[str]:
+    was, new_columns, losses = old.spec, dict(_columns(new)), []
     for column, (identity, codes) in enumerate(_columns(old)):
-        if identity not in new_columns:
-            if column < old.stepper.label_column:
-                losses.append(f"what {(*was.sensors, *was.queries)[column].name} said in the window is dropped")
-            continue
-        target, cells = list(new_columns).index(identity), old.table.cells[rows, :, column]
-        if codes != new_columns[identity]:
-            places = _places(codes, new_columns[identity])[np.nan_to_num(cells, nan=NONE).astype(np.intp)]
-            cells = np.where(places == NONE, np.nan, places)
-        new.table.cells[rows, :, target] = cells
-        if column < len(was.sensors):
-            new.table.stamps[rows, :, target] = old.table.stamps[rows, :, column]
+        cells, kept_count = old.table.cells[rows, :, column], 0
+        if identity in new_columns:
+            kept, target = cells, list(new_columns).index(identity)
+            if codes != new_columns[identity]:
+                places = _places(codes, new_columns[identity])[np.nan_to_num(cells, nan=NONE).astype(np.intp)]
+                kept = np.where(places == NONE, np.nan, places)
+            new.table.cells[rows, :, target], kept_count = kept, int((kept == kept).sum())
+            if column < len(was.sensors):
+                new.table.stamps[rows, :, target] = old.table.stamps[rows, :, column]
+        if lost := int((cells == cells).sum()) - kept_count:
+            names = [each.name for each in (*was.sensors, *was.queries)]
+            source = names[column] if column < len(names) else f"{identity}s"
+            losses.append(f"{lost} values of {source} leave the window; beliefs keep what they showed")
     return losses
 
 
@@ -149,10 +172,13 @@ def _convert_carry(old: Fleet, new: Fleet, carry: Floats) -> Floats:
 
 
 def _lasting_memory(was: ModelSpec, spec: ModelSpec) -> list[str]:
-    """A slot may hold a state's or a value's index, so it is kept only while those mean the same."""
-    changed = [sensor.name for sensor in was.sensors if sensor not in spec.sensors]
-    names = was.evidence.memory_names if was.states == spec.states else ()
-    return [name for name in names if name in spec.evidence.memory_names and not any(each in name for each in changed)]
+    """A sensor's slots are kept while its values mean the same, and the others while the states do."""
+
+    def lasts(name: str) -> bool:
+        owners = [sensor for sensor in was.sensors if name.startswith(f"{sensor.name}.")]
+        return all(owner in spec.sensors for owner in owners) if owners else set(was.states) == set(spec.states)
+
+    return [name for name in was.evidence.memory_names if name in spec.evidence.memory_names and lasts(name)]
 
 
 def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:

@@ -29,7 +29,7 @@ def _checksum(body: bytes | memoryview, place: object) -> bytes:
 
 
 def pack(value: object, place: object = "", compress: bool = False) -> bytes:
-    """The checksum also covers `place`, the key that it is stored under. Arrays of records come back raw: `view` them."""
+    """The checksum also covers `place`, the key it is stored under. Arrays of records come back raw: `view` them."""
     body = _compressor.compress(_encode(value)) if compress else _encode(value)
     return _checksum(body, place) + body
 

@@ -158,7 +158,7 @@ class Database:
             self.scrub()
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds what has been deleted. If it is in use, try after each commit."""
+        """Empty the write-ahead log, which still holds what was deleted. If it is in use, try after each commit."""
         self.scrub_due = True
         with suppress(sqlite3.Error):
             self.scrub_due = bool(self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
@@ -170,7 +170,7 @@ class Database:
         self._held.close()
 
     def _check_tally(self) -> None:
-        """SQLite passes in silence over a log that is damaged or gone. The tally is never synced, so it can only lag."""
+        """SQLite says nothing of a log that is damaged or gone. The tally is never synced, so it can only lag."""
         with suppress(Damaged):
             if (lost := unpack(os.pread(self._tally, 64, 0), "commits", int) - self._commit_count) > 0:
                 fix = f"to go on without them, delete {self.folder / _TALLY_NAME}"
