@@ -46,7 +46,7 @@ class Evictor:
             rows = np.flatnonzero(eligible)
             rows = rows[self._expendable(rows, step)]
             # Where the resting belief is itself alarming, as with a state that nobody leaves, risk tells nothing.
-            rows = rows[self._fleet.actions(rows) == resting_action(self._fleet, step)]
+            rows = rows[self._fleet.actions(rows) == self._fleet.resting_action(step)]
             order = np.minimum(marks["observations"][rows], 8) * 2.0**40 + marks["seen"][rows]
             count = max(missing, min(int(self._most * _EVICTED_SHARE), _MOST_EVICTED))
             if count < len(rows):
