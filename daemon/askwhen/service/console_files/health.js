@@ -4,21 +4,20 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { count, entityName, shownOf } from "./parts.js";
 
-const STATES = ["ok", "offline", "stale", "stuck"];
-
 export function healthTags(sensors) {
   const failing = Object.entries(sensors).filter(([, state]) => state !== "ok");
   return failing.map(([sensor, state]) => h("span.tag.warn", `${sensor} ${state}`));
 }
 
 function modelCard(model, { sensors, failing, failing_total, distrusted }) {
+  const states = Object.keys(Object.values(sensors)[0] ?? {});
   const cell = (state, number) => h(number ? (state === "ok" ? "td" : "td.warn") : "td.quiet", count(number));
   return h("section.card", { "data-key": model },
     h("h2", model),
-    h("table",
-      h("thead", h("tr", h("th", "sensor"), STATES.map((state) => h("th", state)))),
+    h("div.scrolls", h("table",
+      h("thead", h("tr", h("th", "sensor"), states.map((state) => h("th", state)))),
       h("tbody", Object.entries(sensors).map(([sensor, counts]) =>
-        h("tr", h("th", { scope: "row" }, sensor), STATES.map((state) => cell(state, counts[state])))))),
+        h("tr", h("th", { scope: "row" }, sensor), states.map((state) => cell(state, counts[state]))))))),
     distrusted > 0 && h("p", `Entities whose answers keep contradicting their sensors: ${count(distrusted)}`),
     failing.map((each) => h("p.tags", entityName({ model, entity: each.entity }), healthTags(each.sensors))),
     shownOf(failing.length, failing_total));
