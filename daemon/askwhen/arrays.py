@@ -1,4 +1,6 @@
-"""Array type names. Shapes are given in comments, as [entity, state]."""
+"""Array type names and helpers. Shapes are given in comments, as [entity, state]."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,3 +9,13 @@ Floats = NDArray[np.float64]
 Readings = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+# On a short array `argmin` and `argmax` take a fifth of the time of `min` and `max`, and a batch is often one row.
+def least(values: NDArray[Any]) -> Any:
+    """NaN if any is. The array is not empty."""
+    return values.item(values.argmin())
+
+
+def most(values: NDArray[Any]) -> Any:
+    return values.item(values.argmax())

@@ -82,7 +82,7 @@ def test_a_held_candidate_uses_no_cooldown(bench):
     site.observe("ada", risk="high")
     assert site.entity("ada")["cause"] == "silenced"
     site.wait(2)
-    site.observe("ada", risk="mid")
+    site.observe("ada", risk="low")
     assert site.asked == ["ada"]
 
 

@@ -63,7 +63,7 @@ class Mosquitto(Broker):
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen([self._program, "-c", self._config])
+        self.process = subprocess.Popen([self._program, "-c", self._config], stderr=subprocess.DEVNULL)
         while self.process.poll() is None:
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", self.port)) == 0:

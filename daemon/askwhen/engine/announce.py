@@ -11,15 +11,12 @@ _FORGIVE_STEPS = 30  # once the allowance is spent, one marginal change is publi
 _ALLOWANCE = 2
 
 
-def resting_action(fleet: Fleet, step: int) -> int:
-    return int((fleet.action_costs(step) @ fleet.spec.initial).argmin())
-
-
 def changes_to_announce(fleet: Fleet, rows: Ints, actions: Ints, expected_costs: Floats, step: int) -> Ints:
     """Places in `rows` whose action is to be published. They are marked as published."""
     marks = fleet.table.marks
     published = marks["published"][rows]
-    standing = np.where(published == NONE, resting_action(fleet, step), published)
+    standing = published.copy()
+    standing[published == NONE] = fleet.resting_action(step)
     places = (actions != standing).nonzero()[0]
     if not len(places):
         return places

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from askwhen.arrays import Floats, Ints
+from askwhen.arrays import Floats, Ints, most
 from askwhen.engine.desk import Desk
 from askwhen.engine.effects import Effects
 from askwhen.engine.fleet import Fleet
@@ -77,7 +77,7 @@ class Assessor:
         values = self.valuation.values(beliefs, regime, memory=memory)
         surplus = values - self.valuation.costs
         causes = (surplus > 0).view(np.uint8)  # 1 is WORTH_IT
-        marks["reason"][rows] = Reason.NOT_WORTH_IT
+        marks["reason"][rows] = Reason.NOT_WORTH_IT.value
         marks["query"][rows] = (
             self._queries[0] if len(self._queries) == 1 else self.valuation.queries[surplus.argmax(1)]
         )
@@ -89,7 +89,8 @@ class Assessor:
             causes[(beliefs[:, rule.state] >= rule.low) & (beliefs[:, rule.state] <= rule.high), column] = (
                 Reason.MUST_ASK
             )
-        stirring = causes.any(axis=1) | (np.maximum(marks["forced"][rows], table.open_query[rows]) != NONE)
+        stirring = np.maximum(marks["forced"][rows], table.open_query[rows]) != NONE
+        stirring[causes.nonzero()[0]] = True
         if len(at := stirring.nonzero()[0]):
             turn = Turn(rows[at], turn.observed[at], turn.may_ask[at])
             self._cancel_overtaken(turn, values[at], now, effects)
@@ -99,7 +100,7 @@ class Assessor:
     def _add_audits(self, turn: Turn, step: int, every_steps: int, causes: NDArray[np.uint8]) -> None:
         table, rows = self._fleet.table, turn.rows
         unasked = step - np.maximum(table.marks["asked"][rows], table.born[rows])
-        if unasked.max() >= 0.75 * every_steps:
+        if most(unasked) >= 0.75 * every_steps:
             # Each entity has its own interval, so that those that began together are not audited together.
             due = unasked >= every_steps * (0.75 + table.marks["key"][rows] % 64 / 128)
             causes[due & turn.observed & ~causes.any(axis=1), self.valuation.costs.argmin()] = Reason.AUDIT
@@ -108,7 +109,7 @@ class Assessor:
         """Cancel open queries that new readings have made pointless, or that stand in the way of a must-ask one."""
         table = self._fleet.table
         opened = table.open_query[turn.rows]
-        if opened.max() == NONE:
+        if most(opened) == NONE:
             return
         marks, columns = table.marks, self.column_of[opened]
         forced = marks["forced"][turn.rows]
@@ -142,7 +143,7 @@ class Assessor:
         table, marks = fleet.table, fleet.table.marks
         step, forced, opened = fleet.step_at(now), marks["forced"][rows], table.open_query[rows]
         is_forced, is_open = forced != NONE, opened != NONE
-        any_forced = is_forced.any()
+        any_forced = most(is_forced)
         if any_forced:
             causes[is_forced] = 0
             causes[is_forced, self.column_of[forced[is_forced]]] = marks["forced_by"][rows[is_forced]]

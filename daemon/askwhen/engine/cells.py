@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from askwhen.arrays import Bools, Floats, Ints, Readings
 
-_LATEST_STAMP = 32767
+_STAMPS = 32000  # in a step
+_MARGIN = 400  # keeps a stamp above 0 and within 16 bits, however a time at a step's edge has been rounded
 
 
 class Cells(NamedTuple):
@@ -22,8 +23,8 @@ class Cells(NamedTuple):
 
 def spread(rows: Ints, steps: Ints, fractions: Floats, readings: Readings) -> Cells:
     """A cell for each reading of [observation, sensor], stamped with how far into its step it came."""
-    observation, columns = np.nonzero(readings == readings)
-    stamps = (fractions[observation] * (_LATEST_STAMP - 1) + 1).astype(np.int16)
+    observation, columns = (readings == readings).nonzero()
+    stamps = (fractions[observation] * _STAMPS + _MARGIN).astype(np.int16)
     return Cells(rows[observation], steps[observation], columns, readings[observation, columns], stamps)
 
 
@@ -33,12 +34,11 @@ def combine(new: Cells, held: Readings, held_stamps: NDArray[np.int16], is_event
     `held` is what each cell holds already. `places` is equal for readings of one cell, or None if there are no such.
     """
     values, stamps = new.values, new.stamps
-    counted = is_event[new.columns]
-    offline = values == -np.inf
-    values = np.where(offline, np.float32("nan"), values)
-    signed = np.where(offline, -stamps, stamps)
+    counted, signed = is_event[new.columns], stamps
+    if np.count_nonzero(offline := values == -np.inf):
+        values, signed = np.where(offline, np.float32("nan"), values), np.where(offline, -stamps, stamps)
     if places is not None:
-        order = np.lexsort((stamps, places))
+        order = np.argsort(places << 15 | stamps, kind="stable")
         values, places = values[order], places[order]
         starts = np.flatnonzero(np.concatenate([[True], places[1:] != places[:-1]]))
         real = values == values
@@ -48,7 +48,7 @@ def combine(new: Cells, held: Readings, held_stamps: NDArray[np.int16], is_event
         counted, held, held_stamps = counted[last], held[last], held_stamps[last]
         values = np.where(latest_real < 0, np.float32("nan"), np.where(counted, totals, values[latest_real]))
         new, stamps, signed = Cells(*(column[last] for column in new)), stamps[last], signed[last]
-    if held_stamps.any():
+    if np.count_nonzero(held_stamps):
         newer = stamps >= np.abs(held_stamps)
         merged = np.where(counted, values + held, np.where(newer, values, held))
         values = np.where(merged == merged, merged, np.fmax(values, held))

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from askwhen.arrays import Ints
+from askwhen.arrays import Ints, most
 from askwhen.engine.cells import Cells
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.fleet import Fleet
@@ -40,7 +40,7 @@ class Desk:
         quiet_hours = (spec.quiet, *(responder.spec.quiet for responder in self._ledger.responders_for(spec.responder)))
         if any(week and week.at(now) for week in quiet_hours):
             holds[holds != Reason.NOT_FRESH] = Reason.QUIET_HOURS
-        if (dark := marks["dark"][rows]).any() and np.count_nonzero(marks["dark"]) >= _OUTAGE_ENTITIES:
+        if most(dark := marks["dark"][rows]) and np.count_nonzero(marks["dark"]) >= _OUTAGE_ENTITIES:
             holds[dark] = Reason.OUTAGE
         for silence in self._ledger.silences.values():
             if silence.model in (None, fleet.spec.name) and silence.query in (None, spec.name):

@@ -40,7 +40,7 @@ class Engine:
                 effects.rejected.append(Rejection(error.reason, str(error)))
                 effects.refused_commands[place] = error
         outcomes = [take_answer(answer, units, ledger, now, effects) for answer in batch.answers]
-        if batch.ask:
+        if batch.ask and ledger.next_expiry <= now:
             for request in ledger.expired(now):
                 units[request.model].desk.close(request, Status.EXPIRED, "expired", None, now, effects)
         bids: list[Bids] = []
@@ -55,12 +55,12 @@ class Engine:
             if assessment is not None:
                 unit.conclude(assessment, now, effects)
             if (observations := batch.observations.get(name)) and observations.replies:
-                unit.give_verdicts(observations, now, effects)
+                unit.give_verdicts(observations, now, not batch.ask, effects)
             if batch.sweep:
                 unit.sweep.pace(len(effects.requests) + len(effects.states) - messages_before)
         if outcomes:
             self._report(outcomes, effects)
-        if not self.durable:
+        if not self.durable and (ledger.tickets.changed or self.fingerprints.unsaved):
             self.fingerprints.unsaved.clear()
             for entries in ledger.maps.values():
                 entries.changed.clear()

@@ -6,10 +6,11 @@ system clock jumps.
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 
-from askwhen.arrays import Bools, Floats, Ints, Readings
+from askwhen.arrays import Bools, Floats, Ints, Readings, least, most
 from askwhen.engine.cells import Cells, combine, spread
 from askwhen.engine.changes import Births, Changes, Write
 from askwhen.engine.reasons import IS_LIMIT
@@ -19,7 +20,7 @@ from askwhen.engine.window import Window, WindowBuilder
 from askwhen.specs.model import ModelSpec
 
 _ALL = slice(None)
-_SMALL_FLEET = 2048
+_SMALL_FLEET = 16384
 
 
 class Fleet:
@@ -34,6 +35,7 @@ class Fleet:
         self.lay_out(spec.window_steps + min(spec.window_steps, longest_wait), 2 * math.isqrt(spec.window_steps))
         self.is_event = np.array([sensor.kind == "event" for sensor in spec.sensors], bool)
         self.changes = Changes() if durable else None
+        self._resting_actions = [int((regime.action_costs @ spec.initial).argmin()) for regime in spec.regimes]
         otherwise = [NONE if query.otherwise is None else query.otherwise for query in spec.queries]
         self._otherwise = np.array([*otherwise, NONE]) if max(otherwise, default=NONE) != NONE else None
 
@@ -60,8 +62,7 @@ class Fleet:
 
     def rows(self, entities: Sequence[str]) -> Ints:
         """NONE for an unknown entity."""
-        find = self.table.index.get
-        return np.array([find(entity, NONE) for entity in entities], np.int64)
+        return np.fromiter(map(self.table.index.get, entities, repeat(NONE)), np.int64, len(entities))
 
     def beliefs(self, rows: Ints) -> Floats:
         return self.table.head.take(rows, axis=0)[:, : self.state_count]
@@ -72,10 +73,14 @@ class Fleet:
     def action_costs(self, step: int) -> Floats:
         return self.spec.regimes[self.spec.regime_at(self.time_of(step))].action_costs
 
+    def resting_action(self, step: int) -> int:
+        """The action for an entity about which nothing is known."""
+        return self._resting_actions[self.spec.regime_at(self.time_of(step))]
+
     def actions(self, rows: Ints, expected_costs: Floats | None = None) -> Ints:
         """The action of least expected cost, unless a limit holds back a query that names another."""
         if expected_costs is None:
-            expected_costs = self.beliefs(rows) @ self.action_costs(int(self.table.step[rows].max(initial=0))).T
+            expected_costs = self.beliefs(rows) @ self.action_costs(most(self.table.step[rows]) if len(rows) else 0).T
         actions: Ints = expected_costs.argmin(axis=1)
         if self._otherwise is None:
             return actions
@@ -113,15 +118,17 @@ class Fleet:
         """Merge observations into their steps. `touched` is `rows` without repeats."""
         self._open_slots(touched, until)
         new = spread(rows, steps, fractions, readings)
-        at = (new.rows, new.steps % self.slots, new.columns)
-        repeats = len(touched) < len(rows) and len(new.rows)
-        places = np.ravel_multi_index(at, self.table.cells.shape) if repeats else None
-        self._write(touched, combine(new, self.table.cells[at], self.table.stamps[at], self.is_event, places), until)
+        cells_at, stamps_at = self._places(new)
+        repeats = cells_at if len(touched) < len(rows) and len(new.rows) else None
+        merged = combine(
+            new, self.table.cells.take(cells_at), self.table.stamps.take(stamps_at), self.is_event, repeats
+        )
+        self._write(touched, merged, (cells_at, stamps_at) if repeats is None else self._places(merged), until)
 
     def write(self, touched: Ints, cells: Cells, until: int) -> None:
         """Set cells outright, and filter the `touched` rows up to `until`."""
         self._open_slots(touched, until)
-        self._write(touched, cells, until)
+        self._write(touched, cells, self._places(cells), until)
 
     def advance(self, rows: Ints, until: int) -> None:
         behind = rows[self.table.step[rows] < until]
@@ -166,8 +173,7 @@ class Fleet:
         """Clear the ring for the steps that these rows are about to enter."""
         table = self.table
         steps = table.step[rows]
-        oldest = int(steps.min(initial=until))
-        if oldest >= until:
+        if (oldest := least(steps)) >= until:
             return
         moving = rows[steps < until]
         if self.stepper.effect_offsets:
@@ -179,15 +185,19 @@ class Fleet:
             table.cells[entering, step % self.slots] = np.nan
             table.stamps[entering, step % self.slots] = 0
 
-    def _write(self, touched: Ints, cells: Cells, until: int) -> None:
-        """`touched` is sorted."""
+    def _places(self, cells: Cells) -> tuple[Ints, Ints]:
+        """In the flattened cells, and in the flattened stamps."""
+        slots = cells.rows * self.slots + cells.steps % self.slots
+        return slots * self.stepper.column_count + cells.columns, slots * self.stepper.sensor_count + cells.columns
+
+    def _write(self, touched: Ints, cells: Cells, places: tuple[Ints, Ints], until: int) -> None:
+        """`touched` is sorted, and not empty."""
         table = self.table
-        slots = cells.steps % self.slots
-        table.cells[cells.rows, slots, cells.columns] = cells.values
-        sensed = _ALL if cells.stamps.all() else cells.stamps != 0
-        table.stamps[cells.rows[sensed], slots[sensed], cells.columns[sensed]] = cells.stamps[sensed]
+        table.cells.put(places[0], cells.values)
+        sensed = cells.stamps.nonzero()[0]
+        table.stamps.put(places[1][sensed], cells.stamps[sensed])
         starts = np.minimum(table.step[touched] + 1, until)
-        if cells.steps.min(initial=until) < until:
+        if len(cells.steps) and least(cells.steps) < until:
             np.minimum.at(starts, np.searchsorted(touched, cells.rows), cells.steps)
             born = table.born[touched]
             table.born[touched] = born = np.where(table.inherited[touched], born, np.minimum(born, starts))
@@ -200,14 +210,16 @@ class Fleet:
         """Filter each row from its start, which is at most one step past its head."""
         table = self.table
         ahead = starts - table.step[rows]
-        if ahead.min(initial=1) > 0:
+        if least(ahead) > 0:
             carry = table.head.take(rows, axis=0)
+        elif not np.count_nonzero(ahead):
+            carry = table.carry.take(rows, axis=0)
         else:
             carry = np.where((ahead > 0)[:, None], table.head.take(rows, axis=0), table.carry.take(rows, axis=0))
             if len(late := np.flatnonzero(ahead < 0)):
                 starts[late], carry[late] = self._rewind(rows[late], starts[late])
         oldest_held = until - self.slots + 1
-        if starts.min(initial=until) < oldest_held:
+        if least(starts) < oldest_held:
             for start in np.unique(starts[starts < oldest_held]).tolist():
                 group = starts == start
                 carry[group] = self.stepper.cross_silence(carry[group], self.time_of(start), oldest_held - start)
@@ -226,14 +238,12 @@ class Fleet:
         self, rows: Ints, starts: Ints, carry: Floats, until: int
     ) -> Iterator[tuple[int, Bools | slice, Floats, Readings, Stepped]]:
         """Yields each step, which of the rows take part, their carries before it, their cells and the result."""
-        if not len(rows):
-            return
         table = self.table
         # `take` on two axes merged is several times faster than indexing both.
         all_cells = table.cells.reshape(len(table.cells) * self.slots, self.stepper.column_count)
         all_stamps = table.stamps.reshape(len(table.cells) * self.slots, self.stepper.sensor_count)
         born = table.born[rows]
-        earliest, latest, youngest = int(starts.min()), int(starts.max()), int(born.max())
+        earliest, latest, youngest = least(starts), most(starts), most(born)
         for step in range(earliest, until + 1):
             active = _ALL if step >= latest else starts <= step
             members, before = rows[active], carry[active]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwhen.arrays import Bools, Floats, Ints, Readings
+from askwhen.arrays import Bools, Floats, Ints, Readings, least, most
 from askwhen.engine.effects import Effects, Rejection
 from askwhen.engine.events import Observations
 from askwhen.engine.eviction import Evictor
@@ -69,8 +69,8 @@ class Intake:
         readings, askable = batch.readings, batch.askable
         repeats = self._fingerprints.repeats(batch.fingerprints) if batch.fingerprints else []
         oldest = step - spec.window_steps + 1
-        overdue = steps.min() < oldest
-        if repeats or overdue or rows.min() == NONE:
+        overdue = least(steps) < oldest
+        if repeats or overdue or least(rows) == NONE:
             kept = self._admit(batch.entities, rows, steps, repeats, step, catching_up, effects)
             rows, times, steps, readings = rows[kept], times[kept], steps[kept], readings[kept]
             askable = None if askable is None else askable[kept]
@@ -85,35 +85,35 @@ class Intake:
         marks["seen"][touched] = step
         fleet.mark(touched)
         marks["dark"][touched] = False
-        if np.fmin.reduce(readings, axis=None, initial=0) == OFFLINE:
+        if np.count_nonzero(readings == OFFLINE):
             marks["dark"][rows] = np.fmax.reduce(readings, axis=1) == OFFLINE
         self._sound_alarms(rows, readings)
-        fractions = np.minimum(np.abs(times / spec.step_s - (steps + fleet.origin)), 1.0)
+        fractions = times / spec.step_s - (steps + fleet.origin)
         if overdue:
             # A backlog older than the window is filtered in its own time. The sweep decides on it afterwards.
             for old_step in np.unique(steps[steps < oldest]).tolist():
                 at = steps == old_step
                 fleet.observe(distinct(rows[at]), rows[at], steps[at], fractions[at], readings[at], old_step)
-            at = steps >= oldest
+            if not (at := steps >= oldest).any():
+                return None
             rows, times, steps, fractions, readings = rows[at], times[at], steps[at], fractions[at], readings[at]
             touched, askable = distinct(rows), None if askable is None else askable[at]
         fleet.observe(touched, rows, steps, fractions, readings, step)
-        observed, may_ask = np.zeros(len(touched), bool), np.full(len(touched), askable is None)
+        observed, may_ask = np.zeros(len(touched), bool), np.zeros(len(touched), bool)
         if self._needs_news:
             news = (readings > self._least_news).any(axis=1) & (times >= now - self._news_lasts_s)
-            observed[np.searchsorted(touched, rows[news])] = True
-        if askable is not None:
-            may_ask[np.searchsorted(touched, rows[askable])] = True
+            observed[touched.searchsorted(rows[news])] = True
+        may_ask[slice(None) if askable is None else touched.searchsorted(rows[askable])] = True
         return Turn(touched, observed, may_ask)
 
     def _plausible(self, times: Floats, now: float, effects: Effects) -> Floats:
-        earliest, latest = np.fmin.reduce(times), np.fmax.reduce(times)
-        if earliest < now - CLOCK_BEHIND_S or latest > now + CLOCK_AHEAD_S:
+        plausible: Floats = np.fmin(times, now)
+        if least(plausible) < now - CLOCK_BEHIND_S or most(times > now + CLOCK_AHEAD_S):
             wrong = (times < now - CLOCK_BEHIND_S) | (times > now + CLOCK_AHEAD_S)
             detail = f"a time is {times[wrong][0] - now:+.0f} s from now; the time of arrival is used instead"
             effects.rejected.append(Rejection("bad_time", detail, int(wrong.sum())))
-            times = np.where(wrong, now, times)
-        return np.fmin(times, now)
+            plausible[wrong] = now
+        return plausible
 
     def _admit(
         self,

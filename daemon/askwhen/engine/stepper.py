@@ -97,7 +97,7 @@ class Stepper:
     def _answered(self, cells: Readings) -> Floats | None:
         answers = cells[:, self.sensor_count : self.effect_column]
         missing = np.isnan(answers)
-        if missing.all():
+        if np.count_nonzero(missing) == missing.size:
             return None
         codes = np.where(missing, -1, answers).astype(np.intp)
         answered = self._likelihoods[0][codes[:, 0]]

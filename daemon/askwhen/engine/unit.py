@@ -123,9 +123,12 @@ class Unit:
         queries = self.spec.queries
         return [(Reason(reason), queries[query].name, value, queries[query].cost) for reason, query, value in chosen]
 
-    def give_verdicts(self, observations: Observations, now: float, effects: Effects) -> None:
+    def give_verdicts(self, observations: Observations, now: float, catching_up: bool, effects: Effects) -> None:
         """A repeated observation gets its verdict again, since the first may be what was lost."""
         rows = self.fleet.rows([observations.entities[place] for place in observations.replies])
+        if catching_up and len(self.fleet.table):
+            # Nobody still waits on an old backlog, and bringing its entities up to now would shut the rest of it out.
+            rows[self.fleet.table.step[rows] <= self.fleet.step_at(now) - self.spec.window_steps] = NONE
         ids = [id for id, row in zip(observations.replies.values(), rows.tolist(), strict=True) if row != NONE]
         rows = rows[rows != NONE]
         states = self.states(rows, now)

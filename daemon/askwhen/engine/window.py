@@ -65,7 +65,7 @@ def history_window(spec: ModelSpec, times: Floats, readings: Readings, answers: 
     first, last = int(steps.min()), int(steps.max())
     cells = np.full((last - first + 1, stepper.column_count), np.nan, np.float32)
     offline = np.zeros((len(cells), stepper.sensor_count), bool)
-    new = spread(steps, steps - first, (times / spec.step_s - steps).clip(0, 1), readings)
+    new = spread(steps, steps - first, times / spec.step_s - steps, readings)
     if len(new.rows):
         is_event = np.array([sensor.kind == "event" for sensor in spec.sensors])
         places = new.steps * stepper.sensor_count + new.columns

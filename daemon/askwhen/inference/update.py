@@ -1,16 +1,20 @@
 """One forward step for many chains at once."""
 
+from functools import cache
+
 import numpy as np
 
-from askwhen.arrays import Bools, Floats
+from askwhen.arrays import Bools, Floats, least, most
 
 # Below this, products have started to lose digits to underflow.
 _SAFE_TOTAL = 1e-200
+_SAFE_LOG = 200.0
+_ones = cache(np.ones)
 
 
 def row_sums(table: Floats) -> Floats:
     """`table.sum(axis=-1)`, several times faster for short rows."""
-    return table @ np.ones(table.shape[-1])
+    return table @ _ones(table.shape[-1])
 
 
 def predict(beliefs: Floats, transitions: Floats) -> Floats:
@@ -27,12 +31,13 @@ def weigh(priors: Floats, log_likelihoods: Floats) -> tuple[Floats, Bools | None
     Such a row believes its evidence and drops its prior, so that it recovers. Where no state explains the
     evidence, it keeps the prior.
     """
-    with np.errstate(over="ignore", invalid="ignore"):
+    if not len(priors):
+        return priors, None
+    if most(log_likelihoods) < _SAFE_LOG:
         weights = priors * np.exp(log_likelihoods)
-        totals = row_sums(weights)
-    if totals.min(initial=1.0) > _SAFE_TOTAL and totals.max(initial=1.0) < np.inf:
-        weights /= totals[:, None]
-        return weights, None
+        if least(totals := row_sums(weights)) > _SAFE_TOTAL:
+            weights /= totals[:, None]
+            return weights, None
     with np.errstate(divide="ignore"):
         log_priors = np.log(priors)
     scores = log_priors + log_likelihoods

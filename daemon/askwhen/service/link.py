@@ -55,6 +55,7 @@ class Link(aiomqtt.Client):
         client: Any = self._client
         client.manual_ack_set(True)
         client.disable_logger()
+        self._paho_confirmation, client._handle_pubackcomp = client._handle_pubackcomp, self._take_confirmation
         self._read_socket, self._read_packet = client._sock_recv, client.loop_read
         client._sock_recv, client.loop_read, client._handle_on_message = (
             self._read_bytes,
@@ -91,7 +92,9 @@ class Link(aiomqtt.Client):
             self._client._packet_queue(paho.PUBACK, (ids | _PUBACK_HEADER).astype(">u4").tobytes(), 0, 1)
 
     def send(self, number: int, message: Message) -> None:
-        self._unconfirmed[self._client.publish(message.topic, message.payload, 1, message.retain).mid] = number
+        """Past paho's own record of messages in flight, since the outbox keeps that."""
+        self._unconfirmed[packet_id := self._client._mid_generate()] = number
+        self._client._send_publish(packet_id, message.topic.encode(), message.payload, 1, message.retain)
 
     def say(self, topic: str, payload: bytes) -> None:
         """Publish a retained message that need not outlive this connection."""
@@ -162,8 +165,10 @@ class Link(aiomqtt.Client):
             self._connected.set_exception(aiomqtt.MqttError("the broker hung up"))
         super()._on_disconnect(client, userdata, flags, reason_code, properties)
 
-    def _on_publish(self, client: Any, userdata: Any, mid: int, reason_code: Any, properties: Any) -> None:
-        if (number := self._unconfirmed.pop(mid, None)) is None:
-            super()._on_publish(client, userdata, mid, reason_code, properties)
-        else:
-            self.on_confirmed(number, not reason_code.is_failure)
+    def _take_confirmation(self, kind: str) -> Any:
+        """A PUBACK is a packet id and, on MQTT 5, perhaps a reason code."""
+        packet = self._client._in_packet["packet"]
+        if (number := self._unconfirmed.pop(int.from_bytes(packet[:2]), None)) is None:
+            return self._paho_confirmation(kind)
+        self.on_confirmed(number, packet[2:3] < b"\x80")
+        return paho.MQTT_ERR_SUCCESS

@@ -38,6 +38,7 @@ class Session:
         )
         pipeline.sync_topics += [self.readings.sync_topic, self.control.sync_topic]
         self._throttle = Throttle()
+        self._held_up = False  # by a full window
         self._announced: Link | None = None
 
     @property
@@ -73,6 +74,7 @@ class Session:
         link, now = self.control.link, self._now()
         while link and link.can_send and (numbered := self._pipeline.next_message(now)):
             link.send(*numbered)
+        self._held_up = not (link and link.can_send)
 
     def announce(self) -> None:
         """Say `online`, once a connection. Those who wait for it may then expect a decision."""
@@ -112,7 +114,8 @@ class Session:
         self._pipeline.store.outbox.confirm(number)
         if not accepted and self._throttle.allows("refused"):
             log.error("the broker refused a message; let this account write under the prefix in the broker's ACL")
-        self.publish()
+        if self._held_up:
+            self.publish()
 
     def _lost(self, reason: str) -> None:
         self._metrics.disconnects.labels(reason).inc()

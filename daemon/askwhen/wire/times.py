@@ -1,6 +1,7 @@
 """Times on the wire."""
 
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 
 from askwhen.errors import Rejected
 
@@ -29,6 +30,7 @@ def parse_time(raw: object, zone: tzinfo, near: float | None = None) -> float:
     raise Rejected("bad_time", f"{raw!r:.60} is not an RFC 3339 time, or epoch seconds or milliseconds")
 
 
+@lru_cache(256)  # a batch's messages share a few times
 def format_time(seconds: float) -> str:
     moment = datetime.fromtimestamp(round(min(seconds, _LATEST_S), 3), UTC)
     return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")[:-6] + "Z"
