@@ -39,7 +39,7 @@ def scored_tables(scores: Floats, odds: Floats) -> Floats:
     factors = np.exp(np.minimum(np.maximum(scores, -MAX_SCORE), MAX_SCORE))
     enter, leave, support = factors.reshape(len(ROLES), states, -1)
     staying = 1.0 / (1.0 + leave * (odds @ enter))
-    tables = (leave * staying)[:, None] * (enter * support) * odds[:, :, None]
+    tables: Floats = (leave * staying)[:, None] * (enter * support) * odds[:, :, None]
     np.einsum("iie->ie", tables)[:] = staying * support
     return tables.transpose(2, 0, 1)
 

@@ -112,7 +112,8 @@ class Trust(Evidence):
 
     def trust(self, memory: Floats) -> Floats | None:
         beliefs, doubt, _ = self._slots(memory.T)
-        return np.clip(1.0 - self._ones @ (beliefs * doubt), 0.0, 1.0)
+        trust: Floats = np.clip(1.0 - self._ones @ (beliefs * doubt), 0.0, 1.0)
+        return trust
 
     def _slots(self, memory: Floats) -> Floats:
         """Beliefs, doubt and lean, each [state, entity], from memory [slot, entity]."""

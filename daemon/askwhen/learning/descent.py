@@ -22,7 +22,7 @@ _RATE = 0.015
 _ROLE_GAINS = (1.0, 1.0, 0.07)  # support repeats at every step, so it is penalised more
 _SUPPORT_LOSS = 0.03
 _SUPPORT_SHARPNESS = 10.0
-_SENSOR_DROPOUT = 0.2
+_SENSOR_DROPOUT = 0.28
 _FORGIVEN = 1e-3  # bounds the loss from a wrong label
 
 
@@ -51,12 +51,12 @@ def filter_gradient(
     enter, leave, support = factors.swapaxes(0, 1)
     exits = odds @ enter
     staying = 1 / (1 + leave * exits)
-    restarts = windows.first.any(axis=(1, 2))
+    restarts = set(windows.first.nonzero()[0].tolist())
     weighing = support * windows.answers
     stayed, arrived, beliefs = (np.empty_like(enter) for _ in range(3))
     belief = start
     for step in range(len(scores)):
-        if restarts[step]:
+        if step in restarts:
             belief = np.where(windows.first[step], initial, belief)
         np.multiply(belief, staying[step], out=stayed[step])
         np.matmul(odds.T, stayed[step] * leave[step], out=arrived[step])
@@ -73,7 +73,7 @@ def filter_gradient(
         by_moved[step] += later * weighing[step]
         np.matmul(odds, enter[step] * by_moved[step], out=by_leaving[step])
         later = np.multiply(by_moved[step] + leave[step] * by_leaving[step], staying[step], out=by_belief[step])
-        if restarts[step]:
+        if step in restarts:
             later = later * ~windows.first[step]
     leaving = stayed * leave
     by_enter = enter * (by_moved * arrived - odds.T @ (leaving * by_belief))

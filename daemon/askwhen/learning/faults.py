@@ -25,10 +25,10 @@ def with_faults(
     severities = generator.uniform(0, 2, stretch[-1] + 1)
 
     def by_stretch(draws: Floats) -> Floats:
-        return (draws * severities)[stretch]
+        return np.take(draws * severities, stretch)
 
     def happens(share: float) -> Bools:
-        return (generator.random(len(severities)) < share * severities)[stretch]
+        return np.take(generator.random(len(severities)) < share * severities, stretch)
 
     def gaps(share: float) -> Bools:
         draws = [generator.random(length // steps + 1).repeat(steps)[:length] for steps in _GAP_STEPS]

@@ -1,7 +1,7 @@
 """Fits several kinds of model, and keeps the one that is cheapest on steps that it was not trained on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from askwhen.learning.candidate import Section, Study, rounded
 from askwhen.learning.dynamics import fit_dynamics, label_changes
 from askwhen.learning.faults import with_faults
 from askwhen.learning.plain import plain
+from askwhen.learning.plain_sensors import with_paid_readings
 from askwhen.learning.scan import drawn_path
 from askwhen.learning.timeline import Timeline, lay_out
 from askwhen.learning.trial import Trial, clear_winner, try_out
@@ -49,14 +50,17 @@ def fit(
     timeline = study.timeline
     changes = label_changes(timeline)
     validated = bool(timeline.labelled.sum() >= _LEAST_LABELS and changes >= _LEAST_CHANGES)
-    candidates = [plain(study)]
+    textbook = plain(study)
+    study = replace(study, section=with_paid_readings(study, textbook.section))
+    queries = {key: study.section[key] for key in ("queries",) if key in study.section}
+    candidates = [replace(textbook, section=textbook.section | queries)]
     # Labels alone say nothing of a state that they never name, where the config's numbers do.
     all_named = (timeline.told[timeline.labelled] > 0.9).any(axis=0).all()
     if left_to_fit(study.settings) or (validated and all_named and changes >= _LEAST_CHANGES_OVER_GIVEN):
-        paid = {query.reads for query in study.settings.queries.values()}
-        is_free = {name: name not in paid or sensor.every for name, sensor in study.settings.sensors.items()}
-        useful = [sensor for sensor in study.sensors if sensor.name not in study.idle and is_free[sensor.name]]
-        candidates = [weighted(study, useful), *candidates, sensorless(study)]
+        unusable = {*study.idle, *_paid_only(study.settings)}
+        useful = [sensor for sensor in study.sensors if sensor.name not in unusable]
+        candidates = [weighted(study, useful), *candidates] if useful else candidates
+        candidates.append(sensorless(study))
     # Where there is no label, a path that fits the labels and the best predictor stands in for the truth.
     surest = min(candidates, key=lambda candidate: study.log_loss(candidate.held_out[0]))
     truth = drawn_path(study.chained(surest.held_out[0]) * timeline.told[:, None, :], np.random.default_rng(3))
@@ -90,8 +94,15 @@ def _study(config: Config, name: str, history: History, progress: Callable[[str,
     )
     faulty = with_faults(timeline.readings, sensors, dynamics.dwell_steps, np.random.default_rng(0))
     tested = np.stack([timeline.readings, faulty])
+    tested[:, :, [sensor.name in _paid_only(settings) for sensor in sensors]] = np.nan
     idle = _idle_sensors(timeline, sensors)
     return Study(outline, section, settings, sensors, config.zone, timeline, dynamics, tested, idle, progress)
+
+
+def _paid_only(settings: ModelSettings) -> set[str]:
+    """Sensors whose readings a history may hold, but which cost a query when live."""
+    read = {query.reads for query in settings.queries.values()}
+    return {name for name, sensor in settings.sensors.items() if name in read and not sensor.every}
 
 
 def _starting_section(settings: ModelSettings, sensors: tuple[SensorSpec, ...]) -> Section:

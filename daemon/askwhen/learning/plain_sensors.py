@@ -58,6 +58,23 @@ def fitted_sensor(study: Study, sensor: SensorSpec, weights: Floats) -> Section:
     return {**written, "likelihood": rows}
 
 
+def with_paid_readings(study: Study, section: Section) -> Section:
+    """The study's section with numbers for each query that reads a sensor: the sensor's in `section`, if the history
+    has its readings, and otherwise from the query's own answers."""
+    sensors, queries = dict(study.section["sensors"]), dict(study.section.get("queries") or {})
+    for answers, query in zip(study.timeline.answers.T, study.outline.queries, strict=True):
+        settings = study.settings.queries[query.name]
+        if settings.reads is None:
+            continue
+        sensors[settings.reads] = section["sensors"][settings.reads]
+        if settings.reads in study.idle and settings.likelihood is None and (answers >= 0).any():
+            weights = study.dynamics.posterior.marginals[answers >= 0]
+            counts = _counts(answers[answers >= 0], weights, len(query.answers)) + _POOLED_READINGS * query.likelihood
+            likelihood = rounded_chances(counts / counts.sum(axis=1, keepdims=True))
+            queries[query.name] = queries[query.name] | {"likelihood": likelihood}
+    return study.section | {"sensors": sensors} | ({"queries": queries} if queries else {})
+
+
 def separation(column: Readings, weights: Floats) -> float:
     """What one reading tells about the state, in nats, less what chance alone would show."""
     known = np.isfinite(column)

@@ -45,14 +45,15 @@ def _sensors(fitted: Fitted) -> list[str]:
     }
     verdicts |= {name: "adds little or nothing" for name in candidate.importance if name not in verdicts}
     for sensor in study.sensors:
-        if sensor.name in study.idle:
+        if any(query.reads == sensor.name for query in study.settings.queries.values()):
+            verdicts.setdefault(sensor.name, "is read by a query")
+        elif sensor.name in study.idle:
             has_readings = study.idle[sensor.name] != "has no readings"
             kept = study.settings.sensors[sensor.name].has_numbers and "learned" not in fitted.section
             outcome = "keeps the config's numbers" if kept and not has_readings else "carries no weight"
             verdicts[sensor.name] = f"{study.idle[sensor.name]}, so it {outcome}"
         elif sensor.name not in verdicts:
-            is_paid = any(query.reads == sensor.name for query in study.settings.queries.values())
-            verdicts[sensor.name] = "is read by a query" if is_paid else "does not help, so it carries no weight"
+            verdicts[sensor.name] = "does not help, so it carries no weight"
     width = max(map(len, verdicts), default=0)
     return ["Sensors", *(f"  {name:<{width}}  {verdict}" for name, verdict in verdicts.items())] if verdicts else []
 

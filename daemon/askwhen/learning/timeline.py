@@ -25,6 +25,7 @@ class Timeline:
     readings: Readings  # [step, sensor]; a level is repeated while it holds, and a quiet event sensor gives 0
     present: Bools  # [step]: the history has a row
     labels: Ints  # [step], -1 where unknown
+    answers: Ints  # [step, query], -1 where there is none
     labelled: Bools  # [step]: there is a label or an answer
     told: Floats  # [step, state]: their likelihood, and 1 where there is none
     share_kept: float  # of the history's rows
@@ -67,9 +68,9 @@ def lay_out(history: History, outline: Outline, max_steps: int) -> Timeline:
     known = history.labels[rows] >= 0
     labels[at[known]] = history.labels[rows[known]]
     told = np.ones((len(kept), len(outline.states)))
-    for answers, query in zip(history.answers[rows].T, outline.queries, strict=True):
-        by_step = np.full(len(kept), -1)
-        by_step[at[answers >= 0]] = answers[answers >= 0]
+    answers = np.full((len(kept), len(outline.queries)), -1)
+    for by_row, by_step, query in zip(history.answers[rows].T, answers.T, outline.queries, strict=True):
+        by_step[at[by_row >= 0]] = by_row[by_row >= 0]
         told[by_step >= 0] *= query.likelihood.T[by_step[by_step >= 0]] + _LEAST_CHANCE
     told[labels >= 0] = np.eye(told.shape[1])[labels[labels >= 0]]
     told = np.maximum(told / told.max(axis=1, keepdims=True), _LEAST_CHANCE)
@@ -79,6 +80,7 @@ def lay_out(history: History, outline: Outline, max_steps: int) -> Timeline:
         readings=_readings(history, rows, at, first, outline.step_s),
         present=places[latest] == kept,
         labels=labels,
+        answers=answers,
         labelled=told.min(axis=1) < 0.999,
         told=told,
         share_kept=float(inside.mean()),
@@ -87,7 +89,7 @@ def lay_out(history: History, outline: Outline, max_steps: int) -> Timeline:
 
 def _kept_places(places: Ints, max_steps: int) -> Ints:
     if places[-1] < max_steps:
-        return np.arange(places[-1] + 1)
+        return np.arange(int(places[-1]) + 1)
     chunks = np.unique(places // _CHUNK_STEPS)
     chosen = chunks[np.unique(np.linspace(len(chunks) - 1, 0, max(max_steps // _CHUNK_STEPS, 1)).astype(int))]
     kept: Ints = (chosen[:, None] * _CHUNK_STEPS + np.arange(_CHUNK_STEPS)).ravel()

@@ -80,7 +80,8 @@ def _lanes(scored: Bools) -> Ints:
     steps = np.arange(-(-len(scored) // _LANE_STEPS) * _LANE_STEPS).reshape(-1, _LANE_STEPS)
     steps[steps >= len(scored)] = -1
     steps = steps[(scored[steps] & (steps >= 0)).any(axis=1)]
-    return steps[np.unique(np.linspace(0, len(steps) - 1, _MOST_LANES).astype(int))].T[: len(scored)]
+    lanes: Ints = steps[np.unique(np.linspace(0, len(steps) - 1, _MOST_LANES).astype(int))]
+    return lanes.T[: len(scored)]
 
 
 class _Player:
@@ -119,7 +120,7 @@ class _Player:
         # A lane that starts in the middle of an entity's history knows what came just before.
         beliefs = np.eye(len(spec.states))[truth[steps[0] - 1]][lanes]
         memory = evidence.learn(np.tile(evidence.initial_memory, (count, 1)), beliefs, None)
-        unasked = generator.integers(spec.audit_every_steps or 1, size=shape[2])[lanes]
+        unasked = generator.integers(spec.audit_every_steps or 1, size=count).take(lanes)
         costs, confidence = np.zeros((2, len(steps), count))
         asked, right = np.zeros((2, len(steps), count), dtype=bool)
         for offset, lane_steps in enumerate(steps):

@@ -22,11 +22,11 @@ from askwhen.specs.sensor import SensorSpec
 CLOCK = "time of day"
 MAX_FEATURE_CELLS = 60_000_000
 _MOST_COPIES = 6
-_PENALTY_CHANGES = 0.8  # the changes of state, and not the rows, measure how much data there is
+_PENALTY_CHANGES = 1.6  # the changes of state, and not the rows, measure how much data there is
 _LEAST_CLOCK_DAYS = 3
 _LANE_STEPS = 1024
 # Features of occurrences are mostly 0. They are not standardised, or a rare event would be fitted freely.
-_OCCURRENCE_SCALE = 2.0
+_OCCURRENCE_SCALE = 3.2
 _SHARED_SCALE = 4.0
 
 
@@ -80,9 +80,7 @@ def _features(
     clock = CLOCK_FEATURES if days >= _LEAST_CLOCK_DAYS and step_s <= 6 * 3600 else ()
     names = [*maker.names, *((None, name) for name in clock)]
     count = np.clip(MAX_FEATURE_CELLS // (len(timeline) * len(names)) - len(study.tested), 1, _MOST_COPIES - 1)
-    faulty = [
-        with_faults(timeline.readings, study.sensors, study.dynamics.dwell_steps, generator) for _ in range(count)
-    ]
+    faulty = [with_faults(study.tested[0], study.sensors, study.dynamics.dwell_steps, generator) for _ in range(count)]
 
     def advance(step: Step, memory: Floats) -> tuple[Floats, Floats]:
         sensed, memory = maker.step(step, memory)
@@ -125,7 +123,7 @@ def _section(study: Study, sensors: dict[str, Section], weights: Section) -> Sec
         "weights": weights,
         "sensors": sensors,
     }
-    section = study.section | {
+    section: Section = study.section | {
         "states": list(study.outline.states),
         "transitions": rounded_chances(study.dynamics.transitions),
     }

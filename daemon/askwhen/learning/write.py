@@ -1,6 +1,5 @@
 """Writes the fitted config: the user's own file, comments and all, with one model's numbers filled in."""
 
-import copy
 import io
 import os
 import stat
@@ -8,21 +7,21 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from askwhen.config.load import Config, config_from_document
+from askwhen.config.sources import SourceSettings
 from askwhen.learning.candidate import Section
 
-_PATH_KEYS = (("state_dir",), ("mqtt", "ca_file"), ("mqtt", "cert_file"), ("mqtt", "key_file"))
 _LEARNED_COMMENT = "Written by `askwhen fit`. Each weight has rows for entering, leaving and supporting each state."
 
 
 def write_fitted(config: Config, name: str, section: Section, path: Path) -> None:
     assert config.path is not None, "the config came from a file"
-    document = copy.deepcopy(config.document)
+    document = _move_paths(config.document, config.settings, config.path.parent.resolve(), path.parent.resolve())
     document["models"] = (document.get("models") or {}) | {name: section}
-    _move_paths(document, config.path.absolute().parent, path.absolute().parent)
     config_from_document(document, path).model(name)
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
@@ -40,14 +39,17 @@ def write_fitted(config: Config, name: str, section: Section, path: Path) -> Non
         draft.replace(path)
 
 
-def _move_paths(document: Section, origin: Path, target: Path) -> None:
-    """Relative paths start from the config's folder, so they change with it."""
-    if origin.resolve() == target.resolve():
-        return
-    places = [(document.get(keys[0]) if len(keys) > 1 else document, keys[-1]) for keys in _PATH_KEYS]
-    for holder, key in places + [(source, "devices") for source in document.get("sources") or ()]:
-        if holder and isinstance(written := holder.get(key), str) and not written.startswith(("/", "~")):
-            holder[key] = os.path.relpath(origin.resolve() / written, target.resolve())
+def _move_paths(written: Any, settings: Any, origin: Path, target: Path) -> Any:
+    """Relative paths start from the config's folder, so they change with it. `settings` tells which are paths."""
+    if isinstance(settings, Path) and isinstance(written, str) and not written.startswith(("/", "~")):
+        return os.path.relpath(origin / written, target) if origin != target else written
+    if isinstance(settings, BaseModel) and isinstance(written, dict):
+        # A source names its spreadsheet as text.
+        parts = dict(settings) | ({"devices": Path()} if isinstance(settings, SourceSettings) else {})
+        return {key: _move_paths(value, parts.get(key), origin, target) for key, value in written.items()}
+    if isinstance(settings, tuple | list) and isinstance(written, list) and len(written) == len(settings):
+        return [_move_paths(*pair, origin, target) for pair in zip(written, settings, strict=True)]
+    return written
 
 
 def _updated(node: Any, old: Any, new: Any) -> Any:
