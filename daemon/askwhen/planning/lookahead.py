@@ -60,11 +60,13 @@ def solve(
 
 
 def _affordable(groundwork: Groundwork, asks: Sequence[Ask]) -> int:
-    outcomes = max(len(span.tables) for span in groundwork.spans)
+    states, outcomes = len(groundwork.start), max(len(span.tables) for span in groundwork.spans)
     products = outcomes + sum(ask.likelihood.shape[1] + outcomes * extra_backups(ask) for ask in asks)
-    work = len(strides(groundwork, asks)) * products * (len(groundwork.start) + 12)
-    most = min(_MOST_BELIEFS, _BELIEFS_A_DIMENSION * max(len(groundwork.start) - 1, 1))
-    return int(np.clip(np.sqrt(_WORK / work), _FEWEST_BELIEFS, most))
+    work_a_pair = len(strides(groundwork, asks)) * products * (states + 12)
+    # Few states need few beliefs, and very many cannot be covered anyway. Those between gain most from more work.
+    work = _WORK * (3 if 4 < states <= 32 else 1)
+    most = min(_MOST_BELIEFS, _BELIEFS_A_DIMENSION * max(states - 1, 1))
+    return int(np.clip(np.sqrt(work / work_a_pair), _FEWEST_BELIEFS, most))
 
 
 def _solve_at(groundwork: Groundwork, asks: Sequence[Ask], beliefs: Floats, checked: Floats) -> Policy:
