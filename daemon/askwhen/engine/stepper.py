@@ -55,7 +55,8 @@ class Stepper:
                 beliefs, contradicted = weigh(beliefs, np.log(answered))
             if contradicted is not None:
                 impossible = contradicted if impossible is None else impossible | contradicted
-        return Stepped(np.concatenate([beliefs, memory], axis=1), table, answered, impossible)
+        carry = np.concatenate([beliefs, memory], axis=1) if evidence.memory_names else beliefs
+        return Stepped(carry, table, answered, impossible)
 
     def effects(self, cells: Readings) -> Floats | None:
         """[entity, from, to] for the answers that arrived in these cells' step, or None if they change nothing."""

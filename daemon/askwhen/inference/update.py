@@ -34,7 +34,8 @@ def weigh(priors: Floats, log_likelihoods: Floats) -> tuple[Floats, Bools | None
     if not len(priors):
         return priors, None
     if most(log_likelihoods) < _SAFE_LOG:
-        weights = priors * np.exp(log_likelihoods)
+        weights = np.exp(log_likelihoods)
+        weights *= priors
         if least(totals := row_sums(weights)) > _SAFE_TOTAL:
             weights /= totals[:, None]
             return weights, None

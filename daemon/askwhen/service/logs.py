@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -15,6 +16,16 @@ _THROTTLE_S = 10.0
 
 def _printable(logger: Any, method: str, event: dict[str, Any]) -> dict[str, Any]:
     return event | {"event": printable(event["event"])}
+
+
+class _Stderr:
+    """A log on a full disk or a closed pipe must not stop the daemon."""
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):
+            print(line, file=sys.stderr, flush=True)
+
+    debug = info = warning = error = critical = _write
 
 
 def configure_logs(level: str) -> None:
@@ -30,7 +41,7 @@ def configure_logs(level: str) -> None:
     structlog.configure(
         [*processors, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *names: _Stderr(),
     )
     handler = logging.StreamHandler()
     unwrap = structlog.stdlib.ProcessorFormatter.remove_processors_meta

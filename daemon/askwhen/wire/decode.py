@@ -85,6 +85,9 @@ class Decoder:
                 self.ignored[ignored.name.lower()] += 1
         except Rejected as error:
             inbox.reject(Rejected(error.reason, f"{topic[:200]}: {error}"))
+        except RecursionError:
+            # What the parser could just about read may still be too deep to quote in an error.
+            inbox.reject(Rejected("not_json", f"{topic[:200]}: nested too deeply"))
 
     def read_answer(self, payload: bytes, responder: str | None = None) -> Answer:
         told = read_json(payload, _AnswerPayload)
