@@ -43,7 +43,7 @@ class Remote:
         except PermissionError:
             token = ""  # reading needs none on loopback, and for the rest the daemon says what is missing
         try:
-            connection.request(method, path, body and json.dumps(body), {"Authorization": f"Bearer {token}"})
+            connection.request(method, path, json.dumps(body) if body else None, {"Authorization": f"Bearer {token}"})
             reply = connection.getresponse()
             document = json.load(reply)
         except (OSError, HTTPException, ValueError) as error:

@@ -17,7 +17,7 @@ def changes_to_announce(fleet: Fleet, rows: Ints, actions: Ints, expected_costs:
     published = marks["published"][rows]
     standing = published.copy()
     standing[published == NONE] = fleet.resting_action(step)
-    places = (actions != standing).nonzero()[0]
+    places: Ints = (actions != standing).nonzero()[0]
     if not len(places):
         return places
     old, new = expected_costs[places, standing[places].clip(0)], expected_costs[places, actions[places]]

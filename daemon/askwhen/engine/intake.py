@@ -42,7 +42,9 @@ def distinct(rows: Ints) -> Ints:
     if len(rows) < 2:
         return rows
     rows = np.sort(rows)
-    return rows[np.concatenate([[True], rows[1:] != rows[:-1]])]
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = rows[1:] != rows[:-1]
+    return rows[is_first]
 
 
 class Intake:

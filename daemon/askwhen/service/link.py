@@ -141,7 +141,7 @@ class Link(aiomqtt.Client):
                 self.lost.set_exception(error)
 
     def _take(self, message: paho.MQTTMessage) -> None:
-        topic, payload = message._topic.decode(errors="replace"), message.payload
+        topic, payload = message._topic.decode(errors="replace"), bytes(message.payload)
         if topic == self._sync_topic:
             self.synced |= payload == self._sync_payload
         elif len(self.waiting) >= MAX_WAITING_MESSAGES or self._waiting_bytes >= MAX_WAITING_BYTES:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from askwhen.config.load import Config
 from askwhen.engine.data_clock import process_by_data_time
@@ -64,7 +64,7 @@ class Pipeline:
         self.store = Store(state_folder(config, shadow), config.settings.clock)
         try:
             engine = Engine(site, self.store.secret, durable=True)
-            maps = {"devices": self._devices, "subscriptions": self.subscriptions}
+            maps: dict[str, DurableMap[Any]] = {"devices": self._devices, "subscriptions": self.subscriptions}
             self.losses = self.store.load(engine, maps, config.settings.limits, self._carried)
         except BaseException:
             self.store.database.close()
