@@ -9,7 +9,7 @@ models:
     preset: room_occupancy
     sensors: {door: null, co2: null}
     queries:
-      look: {responder: residents, expires: 10m, cooldown: 1h}
+      look: {responder: residents, expires: 10m, cooldown: 1h, per_day: 4}
 sources:
   - {topic: "zigbee2mqtt/Den motion", format: zigbee2mqtt, model: room, entity: den, sensors: {motion: occupancy}}
   - {topic: "zigbee2mqtt/Study radar", format: zigbee2mqtt, model: room, entity: study, sensors: {presence: presence}}

@@ -90,6 +90,10 @@ async def test_a_silence_needs_the_token_and_a_failed_gateway_is_shown(page, bro
         await bus.publish("zigbee2mqtt/bridge/state", {"state": "offline"})
         await expect(page.locator(".alarm code")).to_have_text(["zigbee2mqtt/bridge/state"])
 
+        await page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
+        await page.get_by_role("button", name="Forget token").click()
+        await expect(page.locator("main")).to_have_text("This daemon needs its tokenEnter token")
+
 
 async def test_a_card_that_moves_under_a_finger_takes_no_tap_at_once(page, broker, tmp_path):
     config = write_config(tmp_path, broker, login_site({"expires": "1h"}))

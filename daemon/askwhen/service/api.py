@@ -158,10 +158,10 @@ class Api:
             return json_response(await asyncio.to_thread(audit_view, pipeline.store.database.folder, *subject, until))
 
     async def _answer(self, request: web.Request) -> web.Response:
-        result = await self._submit(self._worker.pipeline.decoder.read_answer(await request.read()))
-        return json_response(
-            outcome_document(*result, self._worker.pipeline.engine), _STATUS_OF_REASON.get(result[0].outcome, 400)
-        )
+        pipeline = self._worker.pipeline
+        outcome, state = await self._submit(pipeline.decoder.read_answer(await request.read()))
+        document = outcome_document(outcome, state, pipeline.engine)
+        return json_response(document, _STATUS_OF_REASON.get(outcome.outcome, 400))
 
     async def _silences(self, request: web.Request) -> web.Response:
         return json_response([silence_view(each) for each in self._worker.pipeline.engine.ledger.silences.values()])

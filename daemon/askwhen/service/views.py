@@ -50,7 +50,7 @@ def site_view(worker: Worker) -> dict[str, Any]:
                 "entities": len(fleet.table),
                 "step_seconds": fleet.spec.step_s,
                 "stakes": dict(zip(fleet.spec.states, stakes_per_hour(fleet, engine.now).tolist(), strict=True)),
-                "sensors": {sensor.name: sensor.kind for sensor in fleet.spec.sensors},
+                "sensors": {each.name: {"kind": each.kind, "values": each.values} for each in fleet.spec.sensors},
                 "queries": {query.name: query.about for query in fleet.spec.queries},
             }
             for name, fleet in engine.fleets.items()

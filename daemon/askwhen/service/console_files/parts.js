@@ -3,8 +3,8 @@
 import { h } from "./dom.js";
 import { entityLink, setOptions } from "./route.js";
 
-const CALM_COLOURS = 4;
-const COSTLY_COLOURS = 3;
+const CALM = ["calm-0", "calm-1", "calm-2", "calm-3"];
+const COSTLY = ["costly-0", "costly-1", "costly-2"];
 const UNITS_S = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
 export const words = (code) => code.replaceAll("_", " ");
@@ -28,14 +28,14 @@ export function clock(site, time) {
   return date.toLocaleString(undefined, { ...day, hour: "2-digit", minute: "2-digit", second: "2-digit" });
 }
 
-// Warm colours for the states that are costly to leave alone, the costliest in red; cool ones for the rest.
+// Warm colours where a few states are costly to leave alone, the costliest in red. Where most are, none is an alarm.
 export function colourOf(site, model, state) {
-  const stakes = site.models[model]?.stakes ?? {};
-  const least = Math.min(...Object.values(stakes));
-  const ordered = Object.keys(stakes).sort((a, b) => stakes[b] - stakes[a]);
-  const isCostly = stakes[state] > least;
-  const place = ordered.filter((each) => stakes[each] > least === isCostly).indexOf(state);
-  return isCostly ? `costly-${place % COSTLY_COLOURS}` : `calm-${place % CALM_COLOURS}`;
+  const stakes = site.models[model]?.stakes ?? { [state]: 0 };
+  const [states, least] = [Object.keys(stakes), Math.min(...Object.values(stakes))];
+  const costly = states.filter((each) => stakes[each] > least).sort((a, b) => stakes[b] - stakes[a]);
+  const pick = (colours, among) => colours[Math.max(0, among.indexOf(state)) % colours.length];
+  if (2 * costly.length > states.length) return pick([...CALM, ...[...COSTLY].reverse()], states);
+  return costly.includes(state) ? pick(COSTLY, costly) : pick(CALM, states.filter((each) => !costly.includes(each)));
 }
 
 // A bar, and the `most` likeliest states in words.

@@ -21,12 +21,11 @@ function bands(site, model, steps) {
 }
 
 // Numbers are bars to scale, and each word has a height of its own.
-function sensorLane(steps, sensor, kind) {
+function sensorLane(steps, sensor, { kind, values }) {
   const readings = steps.map((step) => (Object.hasOwn(step.readings, sensor) ? step.readings[sensor] : null));
-  const seen = readings.filter((reading) => reading !== null);
-  const names = [...new Set(seen)].sort();
-  const size = (reading) => (typeof reading === "number" ? reading : names.indexOf(reading));
-  const [low, high] = [kind === "event" ? 0 : Math.min(...seen.map(size)), Math.max(...seen.map(size))];
+  const size = (reading) => (values.length ? values.indexOf(reading) : reading);
+  const seen = values.length ? [0, values.length - 1] : readings.filter((reading) => reading !== null);
+  const [low, high] = [kind === "event" ? 0 : Math.min(...seen), Math.max(...seen)];
   const bars = readings.map((reading, place) => {
     const height = high > low ? 0.12 + (0.88 * (size(reading) - low)) / (high - low) : 0.12 + 0.4 * Boolean(reading);
     return reading !== null && h("rect.reading", { x: place + 0.1, width: 0.8, y: 1 - height, height });
@@ -64,7 +63,7 @@ export function timeline(site, model, steps, requests, chosen, choose) {
     h("div.timeline", { onclick, role: "img", "aria-label": "Belief, readings and queries over the window" },
       h("span", "belief"),
       plot("svg.bands", steps, bands(site, model, steps), place >= 0 && h("rect.cursor", { x: place, width: 1, height: 1 })),
-      Object.entries(sensors).slice(0, MOST_SENSOR_LANES).map(([sensor, kind]) => sensorLane(steps, sensor, kind)),
+      Object.entries(sensors).slice(0, MOST_SENSOR_LANES).map(([sensor, outline]) => sensorLane(steps, sensor, outline)),
       Object.keys(queries).map((query) => queryLane(steps, query, askedPlaces(query))),
       h("span"),
       h("div.spread", h("span", clock(site, steps[0].time)), h("span", clock(site, steps.at(-1).time)))),
