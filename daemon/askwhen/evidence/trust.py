@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from askwhen.arrays import Floats, Ints
-from askwhen.evidence.base import Evidence, Outcomes, Step, Table, hold_first
+from askwhen.evidence.base import Evidence, Health, Outcomes, Step, Table, hold_first
 from askwhen.evidence.learned import LearnedEvidence, sensorless_outcomes
 
 # Chances in the time that a state usually lasts.
@@ -94,7 +94,11 @@ class Trust(Evidence):
             before, after = self._ones @ (beliefs.T * doubt), self._ones @ (remembered * doubt)
             most = np.minimum(before * _MAX_DOUBT_RISE / (1 + before * (_MAX_DOUBT_RISE - 1)), _MAX_DOUBT)
             doubt *= np.minimum(np.maximum(most, before) / (after + _TINY), 1.0)
+            health = self.health(memory.T)
             np.clip(lean + _LEAN_GAIN * (remembered - beliefs.T), -_MAX_LEAN, _MAX_LEAN, out=lean)
+            if health is not None:
+                # With no sensor to correct, a lean would only follow chance.
+                lean[:, ((health != Health.OK) & (health != Health.SHIFTED)).all(axis=1)] = 0.0
         return memory.T
 
     def outcomes(self, regime: int) -> Outcomes:

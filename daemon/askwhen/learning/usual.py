@@ -9,7 +9,7 @@ from askwhen.evidence.learned_inputs import FADING_INTERVALS
 from askwhen.learning.candidate import Section, Study, rounded
 from askwhen.specs.sensor import SensorSpec
 
-_MARGIN = 2.0  # times the longest silence, or run of equal readings
+_MARGIN = 1.3  # times the longest silence, or run of equal readings
 _MEAN_MARGIN = 0.25  # of the range
 _LEAST_STEPS = 20
 
@@ -44,7 +44,7 @@ def failure_limits(study: Study, sensor: SensorSpec) -> Section:
     timeline = study.timeline
     column = timeline.readings[:, study.sensors.index(sensor)]
     heard = np.isfinite(column) & ((column > 0) | (sensor.kind != "event"))
-    least_steps = _LEAST_STEPS if sensor.kind == "sample" else _MARGIN * study.dynamics.dwell_steps
+    least_steps = _LEAST_STEPS if sensor.kind == "sample" else 2 * study.dynamics.dwell_steps
     runs = {}
     if sensor.kind != "level":
         runs["stale_after"] = _longest_run((heard | timeline.first | np.isneginf(column))[timeline.watched])
