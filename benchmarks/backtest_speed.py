@@ -1,6 +1,7 @@
-"""Steps a CPU-second through `askwhen backtest`: python -m benchmarks.backtest_speed DATA"""
+"""Steps a CPU-second through `askwhen backtest`: python -m benchmarks.backtest_speed"""
 
 import argparse
+import json
 import resource
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.drawn import draw_history
+from benchmarks.rig import ZONE
 
 from askwhen.backtest.history_write import write_history
 from askwhen.config.load import load_config
@@ -27,15 +29,14 @@ def cpu_seconds(*arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds exact/zone")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    path = options.data / "exact/zone/config.yaml"
-    config = load_config(path)
     print("| Entities | Steps in all | Steps a second (range) | Of the target | With `--no-baselines` |")
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        history = Path(folder) / "history.csv"
+        path, history = Path(folder) / "config.yaml", Path(folder) / "history.csv"
+        path.write_text(json.dumps({"models": {"zone": ZONE}}))
+        config = load_config(path)
         command = ("backtest", path, history, "--trace", Path(folder) / "trace.csv")
         for entities, steps, target in CASES:
             write_history(history, draw_history(config, entities, steps), *config.site.models.values())
