@@ -1,6 +1,6 @@
 """A minute of ten times more messages than the daemon can take, under a memory cap; then the drain.
 
-A producer on the same machine cannot outrun it tenfold, so during that minute it is paused for most of each second.
+A producer on the same machine cannot outrun it tenfold, so during that minute it is paused for most of the time.
 """
 
 import argparse
@@ -25,8 +25,8 @@ async def overload(config, broker, seconds):
         ends_at = time.monotonic() + seconds
         while time.monotonic() < ends_at:
             async with frozen(http.process):
-                pause = asyncio.create_task(asyncio.sleep(1))
-                while sent < 10 * (handled + 5000):
+                pause = asyncio.create_task(asyncio.sleep(4))
+                while sent < 10 * (handled + 25_000):
                     await send(patient + hasty)
                     sent += len(patient + hasty)
                 await pause

@@ -48,7 +48,7 @@ def _losing(marker: str) -> Callable[[], AbstractContextManager[Any]]:
     """Commits leave out the rows that hold the marker in their SQL or as their first value."""
 
     def commit(database: Database, statements: list[Statement]) -> None:
-        kept = [(sql, [row for row in rows if marker not in sql and row[0] != marker]) for sql, rows in statements]
+        kept = [(sql, [row for row in rows if marker not in sql and row[:1] != (marker,)]) for sql, rows in statements]
         _commit(database, kept)
 
     return lambda: patch.object(Database, "commit", commit)

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from structlog.testing import capture_logs
+from tests.support.broker import Mosquitto
 from tests.support.daemon import running, spawned, until, watching, with_port, write_config
 from tests.support.load import cap_memory, firehose, frozen, packet, ride_out_kills, settle
 from tests.support.models import login_model, login_site
@@ -85,6 +86,19 @@ async def test_a_backlog_is_used_in_its_own_time_and_sends_no_stale_query(mosqui
         assert (await bus.wait_for("askwhen/query/"))["entity"] == "bob"
         assert (await http.entity("login", "ada"))["observations"] == 61
         assert (await http.metric("askwhen_queries_total"), await http.metric("askwhen_rejected_total")) == (1, 0)
+
+
+async def test_a_steady_trickle_is_no_backlog_where_the_acl_forbids_the_echo(mosquitto, tmp_path):
+    async def trickle_until_ready():
+        await bus.publish("askwhen/obs/login/ada", {"risk": "low"})
+        await asyncio.sleep(0.2)
+        return await http.is_ready()
+
+    (tmp_path / "acl").write_text("topic deny askwhen/sync/#\ntopic readwrite #\n")
+    with Mosquitto(tmp_path / "strict", f"allow_anonymous true\nacl_file {tmp_path}/acl") as strict:
+        async with watching(strict) as bus, running(write_config(tmp_path, strict, login_site()), wait=False) as http:
+            await until(trickle_until_ready)
+            assert not bus.all("askwhen/sync/") and (await http.entity("login", "ada"))["observations"] > 1
 
 
 async def test_a_jump_of_the_system_clock_ages_no_belief_and_no_query(broker, tmp_path, monkeypatch):

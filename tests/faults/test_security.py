@@ -91,6 +91,18 @@ async def test_a_certificate_that_does_not_verify_is_refused(secured, keys, tmp_
             assert await http.status("/readyz") == 503
 
 
+async def test_a_certificate_file_that_is_missing_for_a_while_does_not_stop_it(secured, keys, tmp_path, monkeypatch):
+    monkeypatch.setattr("askwhen.service.connection._LONGEST_RETRY_S", 0.1)
+    authority = shutil.copy(keys / "ca.crt", tmp_path)
+    with capture_logs() as logs:
+        async with running(secured_config(tmp_path, secured, tmp_path, "tls", 1)) as http:
+            (tmp_path / "ca.crt").unlink()
+            secured.restart()
+            await until(lambda: any("cannot load" in entry["event"] for entry in logs))
+            shutil.copy(keys / "ca.crt", authority)
+            await until(http.is_ready)
+
+
 async def test_secrets_reach_no_log_or_metric_and_the_state_is_private(tmp_path):
     if not MOSQUITTO or not shutil.which("mosquitto_passwd"):
         pytest.skip("needs mosquitto and mosquitto_passwd")

@@ -1,6 +1,7 @@
 """Damaged, newer and busy state; backups; erasure."""
 
 import json
+import re
 import shutil
 import sqlite3
 import stat
@@ -12,11 +13,12 @@ from tests.support.bench import Bench
 from tests.support.models import login_site
 
 from askwhen.cli.main import main
-from askwhen.engine.events import Erase, Silence
+from askwhen.engine.events import Answer, Erase, Silence
 from askwhen.errors import InputError
+from askwhen.service.pipeline import Work
 from askwhen.service.views import audit_view
-from askwhen.store.codec import unpack
 from askwhen.store.database import open_read_only
+from askwhen.store.recovery import read_page
 from askwhen_sim.faults_state import Snapshot
 
 SITE = login_site({"per_hour": 3})
@@ -126,24 +128,22 @@ def stored_bytes(folder):
     """The files, and the pages of rows that they hold compressed."""
     with closing(sqlite3.connect(folder / "state.db")) as connection:
         pages = connection.execute("SELECT data, position FROM pages").fetchall()
-    names = [unpack(*page, compressed=True)["names"] for page in pages]
+    names = [read_page(*page)["names"] for page in pages]
     return b"".join(path.read_bytes() for path in folder.iterdir()) + str(names).encode()
 
 
 def test_an_erased_entitys_name_is_gone_from_the_files(start, tmp_path):
     site, random = start(SITE), Random(0)
-    names = [f"person-{random.randrange(1 << 40)}-{'x' * random.randrange(40)}." for _ in range(1000)]
-    for first in range(0, len(names), 50):
-        site.observe_many(**{name: {"risk": "high"} for name in names[first : first + 50]})
-        for request in site.requests[-25:]:
-            site.answer(request, "pass")
-    for name in names[::25]:
-        assert audit_view(tmp_path / "state", "login", name, site.now)
-        site.command(Erase("login", name))
-        assert not audit_view(tmp_path / "state", "login", name, site.now)
-    site.wait(1)
-    stored = stored_bytes(tmp_path / "state")
-    assert [name for name in names if name.encode() not in stored] == names[::25]
+    # Enough names that SQLite has moved many of their rows between its pages.
+    names = [f"person-{random.randrange(1 << 40)}-{'x' * random.randrange(40)}." for _ in range(2000)]
+    for first in range(0, len(names), 100):
+        site.observe_many(**{name: {"risk": "high"} for name in names[first : first + 100]})
+        site.run(Work(answers=[Answer(id, "pass") for id in site.engine.ledger.open if random.random() < 0.5]))
+    site.run(Work(commands=[Erase("login", name) for name in names[::4]]))
+    site.run(Work())
+    found = set(re.findall(rb"person-(\d+)-", stored_bytes(tmp_path / "state")))
+    assert [name for name in names if name.split("-")[1].encode() not in found] == names[::4]
+    assert [bool(audit_view(tmp_path / "state", "login", name, site.now)) for name in names[:2]] == [False, True]
 
 
 def test_erasure_is_finished_once_a_reader_has_let_go(site, tmp_path):

@@ -1,6 +1,8 @@
 """Keeps one link to the broker up: connects, subscribes, waits out the backlog, and backs off when it fails."""
 
 import asyncio
+import math
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ import aiomqtt
 import structlog
 
 from askwhen.config.service import MqttSettings
+from askwhen.errors import InputError
 from askwhen.service.connect import broker_address, explain_failure
 from askwhen.service.link import Link
 
@@ -15,7 +18,8 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 3.0
 _SHORT_LIFE_S = 10.0
 _TAKEOVERS = 3  # this many short connections in a row look like a fight over the client id
 _LONGEST_TAKEOVER_WAIT_S = 60.0
-_QUIET_S = 0.5  # with no echo of the sync message, a pause this long ends the backlog
+_POLL_S = 0.005
+_QUIET_POLLS, _TRICKLE_MESSAGES = 200, 20  # with no echo of the sync message, input this slow ends the backlog
 _SYNC_EVERY_S = 5.0
 _LONGEST_BACKLOG_S = 300.0
 
@@ -58,14 +62,14 @@ class Connection:
         loop = asyncio.get_running_loop()
         retry_s, short_lives, last_problem = _FIRST_RETRY_S, 0, ""
         while True:
-            link = Link(self._mqtt, self._client_id, self.sync_topic, self._hooks.wake, self._will)
+            link = await self._new_link()
             self.links = [link]
             connected_at = None
             try:
                 await link.__aenter__()
                 connected_at = loop.time()
                 await self._serve(link)
-            except aiomqtt.MqttError as error:
+            except (aiomqtt.MqttError, UnicodeError) as error:  # the second for a malformed host name
                 problem = explain_failure(error, self._mqtt)
             else:
                 problem = f"the connection to {broker_address(self._mqtt)} was lost"
@@ -95,6 +99,15 @@ class Connection:
             # The broker will send these again. While nothing can be committed, each new link would add a copy.
             while link.waiting or link.dropped_count:  # noqa: ASYNC110 (rare)
                 await asyncio.sleep(_FIRST_RETRY_S)
+
+    async def _new_link(self) -> Link:
+        """The certificate files are read anew each time, and may be in the middle of a renewal."""
+        while True:
+            try:
+                return Link(self._mqtt, self._client_id, self.sync_topic, self._hooks.wake, self._will)
+            except InputError as error:
+                log.warning(str(error), retry_in_s=_LONGEST_RETRY_S)
+                await asyncio.sleep(_LONGEST_RETRY_S)
 
     async def _serve(self, link: Link) -> None:
         """Returns when the connection is lost."""
@@ -127,16 +140,22 @@ class Connection:
     async def _catch_up(self, link: Link) -> None:
         link.synced = False
         loop = asyncio.get_running_loop()
-        started = active_at = loop.time()
-        synced_at, received = -_SYNC_EVERY_S, link.received_count
-        while not link.synced and loop.time() < min(active_at + _QUIET_S, started + _LONGEST_BACKLOG_S):
+        started, synced_at = loop.time(), -math.inf
+        # Counted in polls, not seconds: a slow commit holds up the loop, and that is no pause in the input.
+        counts = deque([link.received_count], maxlen=_QUIET_POLLS)
+        while not link.synced:
+            quiet = len(counts) == _QUIET_POLLS and counts[-1] - counts[0] < _TRICKLE_MESSAGES and not link.waiting
+            if quiet or loop.time() > started + _LONGEST_BACKLOG_S:
+                log.info("no echo came, so the backlog's end is a guess; check the broker's ACL", topic=self.sync_topic)
+                break
             if loop.time() >= synced_at + _SYNC_EVERY_S:
                 # Again and again, because a broker with a full queue drops it.
                 link.sync()
                 synced_at = loop.time()
-            await asyncio.sleep(0.005)
-            if link.waiting or link.received_count != received:
-                active_at, received = loop.time(), link.received_count
+            await asyncio.sleep(_POLL_S)
+            if link.waiting and counts[-1] == link.received_count:
+                counts.clear()  # the broker is waiting for us
+            counts.append(link.received_count)
         backlog_ends_at = link.received_count
         while link.received_count - len(link.waiting) < backlog_ends_at:  # noqa: ASYNC110 (rare, and brief)
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(_POLL_S)

@@ -15,6 +15,8 @@ from askwhen.store.codec import pack
 from askwhen.store.database import Statement
 
 PAGE_ROWS = 1024
+# Pushes a saved page into SQLite's overflow pages, which it never copies about, so that erasure leaves no trace.
+PAGE_PADDING = bytes(4096)
 _ENTRY_WORK = 100
 _LEAST_LIMIT = 1_000_000
 _STEPS_A_LIMIT = 16  # a page is also saved this often, since replay has to filter every step since
@@ -99,7 +101,9 @@ class Journal:
         for page in pages:
             rows = slice(page * PAGE_ROWS, min((page + 1) * PAGE_ROWS, len(table.names)))
             content = {"names": table.names[rows]} | {name: getattr(table, name)[rows] for name in Rows.STORED}
-            saved.append((self._name, page, self._position, pack(content, self._position, compress=True)))
+            saved.append(
+                (self._name, page, self._position, PAGE_PADDING + pack(content, self._position, compress=True))
+            )
         self._dirty_since[pages] = _CLEAN
         needed_from = int(self._dirty_since.min(initial=_CLEAN))
         return [

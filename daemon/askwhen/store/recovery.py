@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from askwhen.engine.rows import Rows
 from askwhen.specs.model import ModelSpec
 from askwhen.store.codec import unpack
 from askwhen.store.errors import Damaged
-from askwhen.store.journal import PAGE_ROWS, layout_of
+from askwhen.store.journal import PAGE_PADDING, PAGE_ROWS, layout_of
 
 _ROWS_AT_ONCE = 16384  # keeps the filter's working set in the cache
 
@@ -68,11 +69,15 @@ def recover(
     return fleet, position, {page: since for page, since in enumerate(dirty_since.tolist()) if since <= position}
 
 
+def read_page(data: object, position: int) -> Any:
+    return unpack(data[len(PAGE_PADDING) :] if isinstance(data, bytes) else data, position, compressed=True)
+
+
 def _load_pages(connection: sqlite3.Connection, fleet: Fleet) -> dict[int, int]:
     table, saved_at = fleet.table, {}
     sql = "SELECT page, position, data FROM pages WHERE model = ? ORDER BY page DESC"
     for page, position, data in connection.execute(sql, (table.model,)):
-        content = unpack(data, position, compressed=True)
+        content = read_page(data, position)
         rows = slice(page * PAGE_ROWS, page * PAGE_ROWS + len(content["names"]))
         table.reserve(rows.stop)
         table.names[rows] = content["names"]

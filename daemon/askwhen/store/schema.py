@@ -27,6 +27,7 @@ _TABLES = (
 
 def create_tables(path: Path) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("PRAGMA page_size = 4096")
         header = ("BEGIN", f"PRAGMA application_id = {_APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}")
         for sql in (*header, *_TABLES):
             connection.execute(sql)

@@ -28,6 +28,17 @@ def _set_meta(key: str, value: object) -> Statement:
     return "REPLACE INTO meta VALUES (?, ?)", [(key, pack(value, key))]
 
 
+def _rebuilt(table: str) -> list[Statement]:
+    """SQLite zeroes a row that it deletes, but not the copies that it left behind when it moved the row earlier."""
+    steps = (
+        f"CREATE TABLE spare AS SELECT * FROM {table}",
+        f"DELETE FROM {table}",
+        f"INSERT INTO {table} SELECT * FROM spare",
+        "DROP TABLE spare",
+    )
+    return [(sql, [()]) for sql in steps]
+
+
 class Store:
     def __init__(self, folder: Path, clock: str) -> None:
         self.database = Database(folder)
@@ -50,7 +61,9 @@ class Store:
         self._maps = maps
         with reading(self.database.folder):
             self.outbox, self._audit = Outbox(connection), AuditWriter(connection)
-            self._scrub_after = self.outbox.end  # a crash may have cut an erasure short
+            # A crash may have cut an erasure short.
+            self._scrub_after = self.outbox.end if self.database.meta.get("erasing") else None
+            self.database.scrub_due = True
             engine.now = self.database.meta.get("now", 0.0)
             all_maps = maps | engine.ledger.maps
             for name, key, data in connection.execute("SELECT map, key, data FROM entries"):
@@ -110,8 +123,10 @@ class Store:
             statements += self.outbox.statements(messages)
         if erased:
             self._scrub_after = self.outbox.end + len(messages)
+            statements.append(_set_meta("erasing", True))
         if self._scrub_after is not None and self.outbox.has_deleted(self._scrub_after):
             self._scrub_after, self.database.scrub_due = None, True
+            statements += [*_rebuilt("entries"), *_rebuilt("journal"), *_rebuilt("outbox"), _set_meta("erasing", False)]
         if statements or (tidy and self.database.scrub_due):
             statements.append(_set_meta("now", engine.now))
         return statements
