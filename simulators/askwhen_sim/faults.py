@@ -125,14 +125,11 @@ class _Day:
             identity = random.choice([{"id": len(self.record.produced)}, {"time": host.now - 900 * random.random()}])
             reading = {"risk": random.choice(["low", "high"]), "reply": random.random() < 0.1}
             self._send(f"askwhen/obs/login/{account}", reading | identity)
-        items = [
-            {
-                "entity": f"zone-{random.randrange(random.choice([3, 1000]))}",
-                "motion": random.choice([0, 0, 1, 3, 9, None]),
-            }
-            | random.choice([{}, {"time": host.now - 2400 * random.random() ** 3}])
-            for _ in range(random.randrange(4))
-        ]
+        items: list[dict[str, Any]] = []
+        for _ in range(random.randrange(4)):
+            zone = f"zone-{random.randrange(random.choice([3, 1000]))}"
+            time = random.choice([None, host.now - 2400 * random.random() ** 3])
+            items.append({"entity": zone, "motion": random.choice([0, 0, 1, 3, 9, None]), "time": time})
         self._send("askwhen/obs/zone", items if random.random() < 0.95 else "nonsense")
         for message in host.broker.received[-3:]:
             if "/query/" in message.topic and random.random() < 0.3:

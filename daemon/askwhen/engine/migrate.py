@@ -150,7 +150,7 @@ def _convert_cells(old: Fleet, new: Fleet, rows: Ints) -> list[str]:
             if column < len(was.sensors):
                 new.table.stamps[rows, :, target] = old.table.stamps[rows, :, column]
         if lost := int((cells == cells).sum()) - kept_count:
-            names = [each.name for each in (*was.sensors, *was.queries)]
+            names = [sensor.name for sensor in was.sensors] + [query.name for query in was.queries]
             source = names[column] if column < len(names) else f"{identity}s"
             losses.append(f"{lost} values of {source} leave the window; beliefs keep what they showed")
     return losses

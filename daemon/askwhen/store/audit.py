@@ -14,6 +14,7 @@ import numpy as np
 from askwhen.engine.effects import Decisions, Effects
 from askwhen.engine.engine import Engine
 from askwhen.engine.fleet import Fleet
+from askwhen.engine.lifecycle import Request
 from askwhen.engine.reasons import Reason, describe
 from askwhen.engine.rows import NONE, entity_key
 from askwhen.store.codec import pack, unpack
@@ -82,8 +83,8 @@ class AuditWriter:
         if self._position > self._trimmed_at[0] + _TRIM_EVERY_BYTES or abs(now - self._trimmed_at[1]) > _TRIM_EVERY_S:
             self._trimmed_at = (self._position, now)
             statements += self._trim(now)
-        for subject in effects.erased:
-            statements += self._erase(_key_bytes(*subject))
+        if effects.erased:
+            statements.append(self._erase({_key_bytes(*subject) for subject in effects.erased}))
         return statements
 
     def _row(self, time: float, layout: int, data: bytes) -> tuple[int, float, int, bytes]:
@@ -109,7 +110,7 @@ class AuditWriter:
 
     @staticmethod
     def _events(effects: Effects) -> list[tuple[bytes, dict[str, Any]]]:
-        told = [
+        told: list[tuple[Request, dict[str, Any]]] = [
             (each.request, {"event": each.status, "reason": each.reason, "answer": each.answer})
             for each in effects.closed
         ]
@@ -131,17 +132,19 @@ class AuditWriter:
             self._trimmed_at = (self._position, 0.0 if last else now)
         return [("DELETE FROM audit WHERE position <= ?", [(last,)])] if last else []
 
-    def _erase(self, key: bytes) -> list[Statement]:
-        layouts, kept = _read_layouts(self._connection), []
-        for position, layout, data in self._connection.execute(
-            "SELECT position, layout, data FROM audit WHERE instr(data, ?)", (key,)
-        ):
+    def _erase(self, keys: set[bytes]) -> Statement:
+        layouts, kept = _read_layouts(self._connection), {}
+        numbers = np.frombuffer(b"".join(keys), "<u8")
+        sql = "SELECT position, layout, data FROM audit WHERE instr(data, ?)"
+        for position, layout, data in (row for key in keys for row in self._connection.execute(sql, (key,))):
+            if position in kept:
+                continue
             if layout == _EVENTS:
-                kept.append((pack([event for event in unpack(data) if event[0] != key]), position))
+                kept[position] = pack([event for event in unpack(data) if event[0] not in keys])
             else:
                 records = _records(layouts[layout], data)
-                kept.append((records[records["key"] != int.from_bytes(key, "little")].tobytes(), position))
-        return [("UPDATE audit SET data = ? WHERE position = ?", kept)]
+                kept[position] = records[~np.isin(records["key"], numbers)].tobytes()
+        return "UPDATE audit SET data = ? WHERE position = ?", [item[::-1] for item in kept.items()]
 
 
 def _read_layouts(connection: sqlite3.Connection) -> dict[int, dict[str, Any]]:

@@ -95,4 +95,4 @@ def _write(fleet: Fleet, cells: Cells, until: int) -> None:
     for start in range(0, len(touched), _ROWS_AT_ONCE):
         part = touched[start : start + _ROWS_AT_ONCE]
         places = order[np.searchsorted(rows, part[0]) : np.searchsorted(rows, part[-1], "right")]
-        fleet.write(part, Cells(*(column[places] for column in cells)), until)
+        fleet.write(part, Cells._make(column[places] for column in cells), until)
