@@ -122,9 +122,9 @@ class _Day:
         if host.true_s >= self._roll_call_at:
             accounts, self._roll_call_at = list(ACCOUNTS), host.true_s + EVICT_AFTER_S / 8
         for account in accounts:
-            identity = random.choice([{"id": len(self.record.produced)}, {"time": host.now - 900 * random.random()}])
+            key, value = random.choice([("id", len(self.record.produced)), ("time", host.now - 900 * random.random())])
             reading = {"risk": random.choice(["low", "high"]), "reply": random.random() < 0.1}
-            self._send(f"askwhen/obs/login/{account}", reading | identity)
+            self._send(f"askwhen/obs/login/{account}", reading | {key: value})
         items: list[dict[str, Any]] = []
         for _ in range(random.randrange(4)):
             zone = f"zone-{random.randrange(random.choice([3, 1000]))}"
