@@ -37,7 +37,7 @@ class Windows(NamedTuple):
 
 def reveal_chance(timeline: Timeline, dynamics: Dynamics) -> float:
     """The share of labels to give the filter as answers, so that it gets about one for each change of state."""
-    return min(1.0, float(timeline.scored.sum() / max(timeline.labelled.sum(), 1)) / dynamics.dwell_steps)
+    return min(1.0, float(timeline.watched.sum() / max(timeline.labelled.sum(), 1)) / dynamics.dwell_steps)
 
 
 def filter_gradient(

@@ -14,7 +14,7 @@ from askwhen.errors import InputError
 from askwhen.learning.candidate import Section, Study, rounded
 from askwhen.learning.dynamics import fit_dynamics, label_changes
 from askwhen.learning.faults import with_faults
-from askwhen.learning.plain import plain
+from askwhen.learning.plain import as_written, plain
 from askwhen.learning.plain_sensors import with_paid_readings
 from askwhen.learning.scan import drawn_path
 from askwhen.learning.timeline import Timeline, lay_out
@@ -22,6 +22,7 @@ from askwhen.learning.trial import Trial, clear_winner, try_out
 from askwhen.learning.weighted import MAX_FEATURE_CELLS, sensorless, weighted
 from askwhen.specs.sensor import SensorSpec
 
+NO_READINGS = "has no readings"
 MAX_STATES = 32
 MAX_CHANNELS = 500  # each number, event and value of a sensor is one
 _LEAST_STEPS = 50
@@ -61,6 +62,8 @@ def fit(
         useful = [sensor for sensor in study.sensors if sensor.name not in unusable]
         candidates = [weighted(study, useful), *candidates] if useful else candidates
         candidates.append(sensorless(study))
+    if validated and not left_to_fit(study.settings) and set(study.idle.values()) <= {NO_READINGS}:
+        candidates.append(as_written(study))
     # Where there is no label, a path that fits the labels and the best predictor stands in for the truth.
     surest = min(candidates, key=lambda candidate: study.log_loss(candidate.held_out[0]))
     truth = drawn_path(study.chained(surest.held_out[0]) * timeline.told[:, None, :], np.random.default_rng(3))
@@ -145,7 +148,7 @@ def _idle_sensors(timeline: Timeline, sensors: tuple[SensorSpec, ...]) -> dict[s
     for sensor, column in zip(sensors, timeline.readings[timeline.present].T, strict=True):
         distinct = np.unique(column[np.isfinite(column)])
         if not len(distinct):
-            idle[sensor.name] = "has no readings"
+            idle[sensor.name] = NO_READINGS
         elif len(distinct) > 1:
             continue
         elif sensor.kind == "event":

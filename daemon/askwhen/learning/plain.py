@@ -30,13 +30,23 @@ def plain(study: Study) -> Candidate:
             others = posterior._replace(marginals=posterior.marginals * (folds != fold)[:, None])
             stretch = slice(steps[0], steps[-1] + 1)
             held_out[:, stretch] = _tables(study, _section(study, others), study.tested, stretch)
+    return Candidate("plain hidden Markov model", _section(study, posterior), held_out, _importance(study, posterior))
+
+
+def as_written(study: Study) -> Candidate:
+    """A complete config's own numbers, so that fitting does not make a good model worse."""
+    tables = _tables(study, study.section, study.tested, slice(None))
+    return Candidate("the config's own numbers", study.section, tables, _importance(study, study.dynamics.posterior))
+
+
+def _importance(study: Study, posterior: Posterior) -> dict[str, float]:
+    timeline = study.timeline
     weights = posterior.marginals[timeline.watched]
-    importance = {
+    return {
         sensor.name: separation(column[timeline.watched], weights)
         for sensor, column in zip(study.sensors, timeline.readings.T, strict=True)
         if sensor.name not in study.idle
     }
-    return Candidate("plain hidden Markov model", _section(study, posterior), held_out, importance)
 
 
 def _expected_states(study: Study) -> Posterior:

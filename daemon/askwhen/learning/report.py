@@ -6,7 +6,7 @@ import numpy as np
 
 from askwhen.config.fields import format_duration
 from askwhen.learning.dynamics import label_changes
-from askwhen.learning.fit import Fitted
+from askwhen.learning.fit import NO_READINGS, Fitted
 
 _CONFIDENCE_EDGES = (0.0, 0.6, 0.8, 0.9, 0.97, 1.01)
 _FEW_VISITS = 3
@@ -48,7 +48,7 @@ def _sensors(fitted: Fitted) -> list[str]:
         if any(query.reads == sensor.name for query in study.settings.queries.values()):
             verdicts.setdefault(sensor.name, "is read by a query")
         elif sensor.name in study.idle:
-            has_readings = study.idle[sensor.name] != "has no readings"
+            has_readings = study.idle[sensor.name] != NO_READINGS
             kept = study.settings.sensors[sensor.name].has_numbers and "learned" not in fitted.section
             outcome = "keeps the config's numbers" if kept and not has_readings else "carries no weight"
             verdicts[sensor.name] = f"{study.idle[sensor.name]}, so it {outcome}"

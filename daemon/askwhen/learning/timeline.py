@@ -40,9 +40,8 @@ class Timeline:
 
     @property
     def scored(self) -> Bools:
-        """Steps at which to ask and to count costs: as in a backtest if labels are dense, and otherwise all."""
-        watched = self.watched
-        return self.labels >= 0 if (self.labels >= 0).sum() > watched.sum() / 2 else watched
+        """Steps at which to ask and to count costs: as in a backtest if most rows have a label, and otherwise all."""
+        return self.labels >= 0 if (self.labels >= 0).sum() > self.present.sum() / 2 else self.watched
 
     @property
     def folds(self) -> Ints:

@@ -14,7 +14,7 @@ from askwhen.planning.lookahead import Ask, Policy, solve
 from askwhen.specs.model import ModelSpec
 
 _LANE_STEPS = 1024
-_MOST_LANES = 96
+_MOST_SCORED_STEPS = 100_000
 _BLOCK_DWELLS = 8  # costs this far apart are taken to be independent
 _DOUBTED_ERRORS = 2.5
 
@@ -80,7 +80,8 @@ def _lanes(scored: Bools) -> Ints:
     steps = np.arange(-(-len(scored) // _LANE_STEPS) * _LANE_STEPS).reshape(-1, _LANE_STEPS)
     steps[steps >= len(scored)] = -1
     steps = steps[(scored[steps] & (steps >= 0)).any(axis=1)]
-    lanes: Ints = steps[np.unique(np.linspace(0, len(steps) - 1, _MOST_LANES).astype(int))]
+    count = len(steps) * _MOST_SCORED_STEPS // max(int(scored.sum()), _MOST_SCORED_STEPS)
+    lanes: Ints = steps[np.unique(np.linspace(0, len(steps) - 1, count).astype(int))]
     return lanes.T[: len(scored)]
 
 
