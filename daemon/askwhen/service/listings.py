@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from askwhen.arrays import Floats
-from askwhen.engine.announce import resting_action
 from askwhen.engine.engine import Engine
 from askwhen.engine.fleet import Fleet
 from askwhen.engine.lifecycle import Request
@@ -25,7 +24,7 @@ _MUST_ASK = Reason.MUST_ASK.code
 def stakes_per_hour(fleet: Fleet, now: float) -> Floats:
     """What each state costs if the entity is left at its resting action."""
     step = fleet.step_at(now)
-    stakes: Floats = fleet.action_costs(step)[resting_action(fleet, step)] * 3600 / fleet.spec.step_s
+    stakes: Floats = fleet.action_costs(step)[fleet.resting_action(step)] * 3600 / fleet.spec.step_s
     return stakes
 
 
