@@ -131,11 +131,13 @@ def _time_column(table: Table, options: HistoryOptions) -> pl.Series:
 def _data_rows(table: Table, options: HistoryOptions, recorded: bool) -> Table:
     """Without comments, repeats of the header, rows of spaces and other entities' rows."""
     times = _time_column(table, options)
-    stripped = times.str.strip_chars()
-    skip = (stripped.str.contains(COMMENT) | (stripped == times.name)).fill_null(False)
-    if (stripped.fill_null("") == "").any():
+    if not (
+        times.is_between(pl.lit("0"), pl.lit(":"), closed="left").all(ignore_nulls=False)
+    ):  # all begin with a digit
+        stripped = times.str.strip_chars()
+        skip = (stripped.str.contains(COMMENT) | (stripped == times.name)).fill_null(False)
         skip |= table.cells.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
-    table = table.where(~skip)
+        table = table.where(~skip)
     if table.rows.is_empty():
         raise InputError(f"{table.path} has a header but no rows")
     names = _entity_column(table, options, recorded) if options.entity else None
@@ -151,7 +153,13 @@ def _entity_column(table: Table, options: HistoryOptions, recorded: bool) -> pl.
     names = _column(table, "entity", options)
     if names is None:
         return None
-    return (names if recorded else names.str.strip_chars().str.normalize("NFC")).fill_null("")
+    distinct = names.unique()
+    is_clean = recorded or _tidied(distinct).equals(distinct)
+    return (names if is_clean else _tidied(names)).fill_null("")
+
+
+def _tidied(names: pl.Series) -> pl.Series:
+    return names.str.strip_chars().str.normalize("NFC")
 
 
 def _alike_entities(table: Table, entities: tuple[str, ...]) -> list[str]:
