@@ -72,6 +72,23 @@ async def test_a_full_disk_stops_acknowledging_and_publishing_until_it_has_room(
             assert (await http.entity("login", "ada"))["observations"] == 2
 
 
+async def test_a_lost_connection_piles_up_no_copies_while_nothing_can_be_committed(mosquitto, tmp_path):
+    async with running(write_config(tmp_path, mosquitto, login_site())) as http:
+        worker = http.daemon.worker
+        worker.pipeline.store.database.connection.execute("PRAGMA query_only = ON")
+        async with firehose(mosquitto) as send:
+            await send([packet("askwhen/obs/login/ada", {"risk": "low", "id": 0})])
+            await http.reaches("askwhen_commit_failures_total", 1)
+            await send([packet("askwhen/obs/login/ada", {"risk": "low", "id": id}) for id in range(1, 101)])
+        await until(lambda: worker.session.waiting_count >= 100)
+        mosquitto.restart()
+        await http.reaches("askwhen_commit_failures_total", 4)
+        assert worker.session.waiting_count < 110
+        worker.pipeline.store.database.connection.execute("PRAGMA query_only = OFF")
+        await http.reaches("askwhen_rejected_total", 101, reason="duplicate")
+        assert (await http.entity("login", "ada"))["observations"] == 101
+
+
 async def test_a_backlog_is_used_in_its_own_time_and_sends_no_stale_query(mosquitto, tmp_path):
     config = write_config(tmp_path, mosquitto, login_site(model={"window": "10m"}))
     async with running(config):

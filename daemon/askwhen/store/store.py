@@ -14,6 +14,7 @@ from askwhen.engine.fingerprints import REMEMBERED
 from askwhen.engine.fleet import Fleet
 from askwhen.engine.migrate import adopt
 from askwhen.errors import InputError
+from askwhen.specs.model import ModelSpec
 from askwhen.store.audit import AuditWriter
 from askwhen.store.codec import pack, unpack
 from askwhen.store.database import Database, Statement, reading
@@ -77,7 +78,7 @@ class Store:
             for name, data in connection.execute("SELECT name, data FROM models").fetchall():
                 source, layout, origin = unpack(data, name)
                 spec = engine.site.models.get(name)
-                spec = spec if spec and spec.source == source else model_from_source(source)
+                spec = spec if spec and spec.source == source else self._stored_model(name, source)
                 fleets[name], *journals[name] = recover(connection, spec, layout, origin)
         return self._attach(engine, fleets, journals, limits, effects)
 
@@ -130,6 +131,15 @@ class Store:
         if statements or (tidy and self.database.scrub_due):
             statements.append(_set_meta("now", engine.now))
         return statements
+
+    def _stored_model(self, name: str, source: str) -> ModelSpec:
+        try:
+            return model_from_source(source)
+        except ValueError as error:
+            raise InputError(
+                f"{self.database.folder}: this askwhen cannot read the config that {name} was stored with ({error}). "
+                "Nothing has been reset. Run the version that wrote it, or move the folder aside to start with no state"
+            ) from None
 
     def _attach(
         self,
