@@ -51,14 +51,25 @@ def secured(keys):
     tls = f"cafile {keys}/ca.crt\ncertfile {keys}/broker.crt\nkeyfile {keys}/broker.key\n"
     sockets = "protocol websockets\nsocket_domain ipv4\n"
     kinds = {"tls": tls, "mutual": f"{tls}require_certificate true\n", "ws": sockets, "wss": tls + sockets}
-    ports = {kind: free_port() for kind in kinds}
-    listeners = "".join(f"listener {ports[kind]} 127.0.0.1\n{lines}" for kind, lines in kinds.items())
-    with Mosquitto(keys / "broker", f"allow_anonymous true\n{listeners}") as broker:
+
+    def start(*wanted):
+        ports = {kind: free_port() for kind in wanted}
+        listeners = "".join(f"listener {port} 127.0.0.1\n{kinds[kind]}" for kind, port in ports.items())
+        broker = Mosquitto(keys / "broker", f"allow_anonymous true\n{listeners}")
         broker.ports = ports
+        return broker
+
+    try:
+        broker = start(*kinds)
+    except RuntimeError:
+        broker = start("tls", "mutual")
+    with broker:
         yield broker
 
 
 def secured_config(folder, broker, keys, kind, files, host="127.0.0.1"):
+    if kind not in broker.ports:
+        pytest.skip("needs a mosquitto that is built with websockets")
     paths = {"ca_file": "ca.crt", "cert_file": "client.crt", "key_file": "client.key"}
     url = f"{kind if 'ws' in kind else 'mqtts'}://{host}:{broker.ports[kind]}"
     tls = {key: str(keys / name) for key, name in list(paths.items())[:files]}
