@@ -66,15 +66,31 @@ def compare(folder, case, config, training, reference):
     return other / cost
 
 
+def with_own_answers(config, history):
+    """No labels: only the answers to the queries that a model fitted on all of them asks."""
+    (name,) = config.outlines
+    played = run_backtest(fitted_site(config, history), name, history, baselines=False)
+    asked = played.replay.answered[played.steps.row_cells]
+    return replace(with_labels(history, 0), answers=np.where(asked, played.answers[played.steps.row_cells], -1))
+
+
 def sparse(data):
+    fewer_labels(data, "5%", lambda _, history: with_labels(history, 0.05))
+
+
+def answers(data):
+    fewer_labels(data, "its own answers", with_own_answers)
+
+
+def fewer_labels(data, case, thin):
     print(
         "| Set | Labels | askwhen | Textbook HMM, tuned threshold | Times cheaper | Fit, CPU |\n" + "| --- " * 6 + "|"
     )
     ratios = []
     for folder in sorted((data / "real").iterdir()):
         config = load_config(folder / "config.yaml")
-        training = with_labels(history_of(config, folder / "train.csv"), 0.05)
-        ratios.append(compare(folder, "5%", config, training, "textbook_threshold"))
+        training = thin(config, history_of(config, folder / "train.csv"))
+        ratios.append(compare(folder, case, config, training, "textbook_threshold"))
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}\n")
 
 
@@ -98,7 +114,7 @@ def growth(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (sparse, exact, growth)}
+    parts = {part.__name__: part for part in (sparse, answers, exact, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=parts)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from benchmarks.drawn import draw_history
 from benchmarks.fit_faults import aftermath, desk, fitted_site
-from benchmarks.fit_quality import blurred, with_labels
+from benchmarks.fit_quality import blurred, with_labels, with_own_answers
 from tests.support.configs import Follower
 
 from askwhen.config.compile import model_from_source
@@ -111,10 +111,13 @@ def test_after_one_of_two_sensors_dies_it_still_beats_the_best_timer_and_says_so
     assert after.flagged == 1
 
 
-def test_a_twentieth_of_the_labels_is_enough_to_beat_a_timer_well():
+@pytest.mark.parametrize(
+    "thin", [lambda _, history: with_labels(history, 0.05), with_own_answers], ids=["5%", "answers"]
+)
+def test_a_few_labels_are_enough_to_beat_a_timer_well(thin):
     config, history = desk(["number"], entities=2, steps=3000)
     later = desk(["number"], entities=20, steps=500, seed=1)[1]
-    after = aftermath(fitted_site(config, with_labels(history, 0.05)), later)
+    after = aftermath(fitted_site(config, thin(config, history)), later)
     assert after.cost < 0.75 * after.timer_cost
 
 

@@ -14,6 +14,7 @@ from askwhen.errors import InputError
 from askwhen.learning.candidate import Section, Study, rounded
 from askwhen.learning.dynamics import fit_dynamics, label_changes
 from askwhen.learning.faults import with_faults
+from askwhen.learning.filling import filled_in
 from askwhen.learning.plain import as_written, plain
 from askwhen.learning.plain_sensors import with_paid_readings
 from askwhen.learning.scan import drawn_path
@@ -51,27 +52,34 @@ def fit(
     timeline = study.timeline
     changes = label_changes(timeline)
     validated = bool(timeline.labelled.sum() >= _LEAST_LABELS and changes >= _LEAST_CHANGES)
+    is_dense = validated and (timeline.labels[timeline.scored] >= 0).all()
     textbook = plain(study)
     study = replace(study, section=with_paid_readings(study, textbook.section))
     queries = {key: study.section[key] for key in ("queries",) if key in study.section}
     candidates = [replace(textbook, section=textbook.section | queries)]
+    is_complete = not left_to_fit(study.settings)
+    if validated and is_complete and set(study.idle.values()) <= {NO_READINGS}:
+        candidates.append(as_written(study))
     # Labels alone say nothing of a state that they never name, where the config's numbers do.
     all_named = (timeline.told[timeline.labelled] > 0.9).any(axis=0).all()
-    if left_to_fit(study.settings) or (validated and all_named and changes >= _LEAST_CHANGES_OVER_GIVEN):
+    taught = study
+    if not is_complete or (validated and all_named and changes >= _LEAST_CHANGES_OVER_GIVEN):
         unusable = {*study.idle, *_paid_only(study.settings)}
-        useful = [sensor for sensor in study.sensors if sensor.name not in unusable]
-        candidates = [weighted(study, useful), *candidates] if useful else candidates
-        candidates.append(sensorless(study))
-    if validated and not left_to_fit(study.settings) and set(study.idle.values()) <= {NO_READINGS}:
-        candidates.append(as_written(study))
-    # Where there is no label, a path that fits the labels and the best predictor stands in for the truth.
-    surest = min(candidates, key=lambda candidate: study.log_loss(candidate.held_out[0]))
-    truth = drawn_path(study.chained(surest.held_out[0]) * timeline.told[:, None, :], np.random.default_rng(3))
-    truth = np.where(timeline.labels >= 0, timeline.labels, truth)
+        if useful := [sensor for sensor in study.sensors if sensor.name not in unusable]:
+            weights = weighted(study, useful)
+            if not is_dense and (filled := filled_in(study, weights, candidates)):
+                taught, weights = filled, weighted(filled, useful)
+            candidates.insert(0, weights)
+        candidates.append(sensorless(taught))
+    # Where there is still no label, a path that fits the labels and the first candidate stands in for the truth.
+    tables = study.chained(candidates[0].held_out[0]) * timeline.told[:, None, :]
+    truth = np.where(taught.timeline.labels >= 0, taught.timeline.labels, drawn_path(tables, np.random.default_rng(3)))
+    # A price tuned on states that were filled in would only suit the filling.
+    price_factors = _PRICE_FACTORS if is_dense else (study.settings.price_factor,)
     trials = []
     for done, candidate in enumerate(candidates):
         progress("costing the candidates", done / len(candidates))
-        trials.append(try_out(study, candidate, truth, _PRICE_FACTORS if validated else (study.settings.price_factor,)))
+        trials.append(try_out(study, candidate, truth, price_factors))
     trials.insert(0, trials.pop(clear_winner(np.array([trial.block_costs for trial in trials]), _DOUBTED_ERRORS)))
     return Fitted(study, _finished(study, trials[0]), trials, validated)
 

@@ -84,7 +84,7 @@ def _warnings(fitted: Fitted) -> list[str]:
         if (changes := label_changes(timeline)) < _FEW_CHANGES:
             lines.append(f"The labels change state only {changes} times, so these figures are rough.")
         if (timeline.labels[timeline.scored] < 0).any():
-            lines.append("Most steps have no label. The figures fill those in from the model, so they are optimistic.")
+            lines.append("Most steps have no label. The figures fill those in from the model, so they are rough.")
     if timeline.share_kept < 1:
         length = format_duration(len(timeline) * study.outline.step_s)
         lines.append(f"The history is long, so fit used {timeline.share_kept:.0%} of its rows, {length} in all.")

@@ -15,7 +15,7 @@ from askwhen.specs.sensor import OFFLINE
 FOLDS = 4
 _LONGEST_SILENCE_STEPS = 5000  # after a longer one the entity starts afresh
 _CHUNK_STEPS = 4096
-_LEAST_CHANCE = 1e-6  # of a label being wrong
+LEAST_CHANCE = 1e-6  # of a label being wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,9 @@ def lay_out(history: History, outline: Outline, max_steps: int) -> Timeline:
     answers = np.full((len(kept), len(outline.queries)), -1)
     for by_row, by_step, query in zip(history.answers[rows].T, answers.T, outline.queries, strict=True):
         by_step[at[by_row >= 0]] = by_row[by_row >= 0]
-        told[by_step >= 0] *= query.likelihood.T[by_step[by_step >= 0]] + _LEAST_CHANCE
+        told[by_step >= 0] *= query.likelihood.T[by_step[by_step >= 0]] + LEAST_CHANCE
     told[labels >= 0] = np.eye(told.shape[1])[labels[labels >= 0]]
-    told = np.maximum(told / told.max(axis=1, keepdims=True), _LEAST_CHANCE)
+    told = np.maximum(told / told.max(axis=1, keepdims=True), LEAST_CHANCE)
     return Timeline(
         times=(steps[latest] + kept - places[latest]) * outline.step_s,
         first=first,
