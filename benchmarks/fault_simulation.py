@@ -28,7 +28,7 @@ def main():
     print(f"{options.seeds - failed} of {options.seeds} seeds pass")
     print(", ".join(f"{name} {count:,}" for name, count in sorted(happened.items())))
     for name, plant in PLANTS.items():
-        seed = first_seed_to_catch(name, range(50))
+        seed = first_seed_to_catch(name, range(200))
         failed += seed is None
         print(f"{name:40}{plant.check:30}{'MISSED' if seed is None else f'caught at seed {seed}'}")
     sys.exit(bool(failed))

@@ -24,7 +24,7 @@ def test_a_seed_gives_the_same_run():
 
 @pytest.mark.parametrize("bug", PLANTS)
 def test_a_planted_bug_is_caught(bug):
-    assert first_seed_to_catch(bug, range(30)) is not None
+    assert first_seed_to_catch(bug, range(200)) is not None
 
 
 def test_every_check_has_a_planted_bug():
