@@ -70,7 +70,9 @@ def fit(
             if not is_dense and (filled := filled_in(study, weights, candidates)):
                 taught, weights = filled, weighted(filled, useful)
             candidates.insert(0, weights)
-        candidates.append(sensorless(taught))
+        # States filled in between sparse labels miss what only the sensors saw, which would flatter having none.
+        if is_dense or not useful:
+            candidates.append(sensorless(study))
     # Where there is still no label, a path that fits the labels and the first candidate stands in for the truth.
     tables = study.chained(candidates[0].held_out[0]) * timeline.told[:, None, :]
     truth = np.where(taught.timeline.labels >= 0, taught.timeline.labels, drawn_path(tables, np.random.default_rng(3)))

@@ -92,7 +92,7 @@ def _kept_places(places: Ints, max_steps: int) -> Ints:
     chunks = np.unique(places // _CHUNK_STEPS)
     chosen = chunks[np.unique(np.linspace(len(chunks) - 1, 0, max(max_steps // _CHUNK_STEPS, 1)).astype(int))]
     kept: Ints = (chosen[:, None] * _CHUNK_STEPS + np.arange(_CHUNK_STEPS)).ravel()
-    return kept[kept <= places[-1]]
+    return kept.compress(kept <= places[-1])
 
 
 def _readings(history: History, rows: Ints, at: Ints, first: Bools, step_s: float) -> Readings:
