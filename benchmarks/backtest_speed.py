@@ -22,7 +22,7 @@ CASES = [(1, 10_000, 10_000), (1, 100_000, 10_000), (2000, 250, 500_000), (2000,
 def cpu_seconds(*arguments):
     """For the whole command: start-up, reading, solving and the trace included."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "askwhen", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, "-m", "askwhen", *map(str, arguments)], check=True, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
