@@ -145,6 +145,13 @@ def test_noisy_answers_alone_are_enough():
     assert after.cost < 0.6 * after.timer_cost
 
 
+@pytest.mark.parametrize(("written", "adapts"), [({}, False), ({"adapt": True}, True)])
+def test_a_model_that_reviews_the_past_adapts_only_if_told_to(written, adapts):
+    model = LOGIN | {"queries": {"footage": {"cost": 1, "about": "past"}}} | written
+    config = config_from_document({"models": {"login": model}})
+    assert fit(config, "login", with_labels(draw_history(config, entities=1, steps=100), 0)).section["adapt"] is adapts
+
+
 def test_a_state_that_is_never_seen_keeps_the_numbers_in_the_config():
     truth = config_from_document({"models": {"login": LOGIN}})
     history = draw_history(truth, entities=1, steps=400)

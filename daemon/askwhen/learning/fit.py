@@ -130,9 +130,9 @@ def _starting_section(settings: ModelSettings, sensors: tuple[SensorSpec, ...]) 
             )
         written[sensor.name] = own
     section = {key: value for key, value in settings.written.items() if key != "learned"} | {"sensors": written}
-    # The smoother overstates the doubt that adapting leaves, and a model that only reviews the past would pay for it.
-    only_reviews = {query.about for query in settings.queries.values()} == {"past"}
-    return section | {"adapt": not only_reviews if settings.adapt is None else settings.adapt}
+    # The smoother overstates the doubt that adapting leaves, and a model that reviews the past would pay for it.
+    reviews = any(query.about == "past" for query in settings.queries.values())
+    return section | {"adapt": not reviews if settings.adapt is None else settings.adapt}
 
 
 def _require_enough(timeline: Timeline, settings: ModelSettings) -> None:
