@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Readings = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Codes = NDArray[np.uint8]
 
 
 # On a short array `argmin` and `argmax` take a fifth of the time of `min` and `max`, and a batch is often one row.

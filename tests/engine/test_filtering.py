@@ -47,7 +47,7 @@ def test_any_order_and_lateness_gives_the_textbook_belief(window, sweep):
             factors = {at: LIKELIHOOD[:, value] for at, (_, value) in latest[name].items()}
             expected = textbook(factors, min(factors), step)
             np.testing.assert_allclose(fleet.beliefs(fleet.rows([name]))[0], expected, atol=1e-9)
-            np.testing.assert_allclose(fleet.window(fleet.rows([name])[0]).beliefs[-1], expected, atol=1e-9)
+            np.testing.assert_allclose(fleet.windows(fleet.rows([name]))[0].beliefs[-1], expected, atol=1e-9)
 
 
 def test_time_moves_the_belief_and_the_count_of_messages_does_not(bench):

@@ -43,7 +43,7 @@ def live_a_minute(site, random):
 def kept_of(site, model, entity):
     """What a restart has to keep of an entity, as plain data."""
     site.model, fleet = model, site.engine.fleets[model]
-    view, cells = site.entity(entity), fleet.window(fleet.table.index[entity]).cells.tolist()
+    view, cells = site.entity(entity), fleet.windows(fleet.rows([entity]))[0].cells.tolist()
     return {key: view[key] for key in ("model", "entity", "belief", "action", "observations", "trust")} | {
         "open": [request["id"] for request in view["open_queries"]],
         "window": [[cell if cell == cell else None for cell in step] for step in cells],

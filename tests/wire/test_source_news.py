@@ -204,7 +204,7 @@ def test_a_queued_message_informs_only_its_own_time():
             site.send("z/a", {"occupancy": is_home, "last_seen": format_time(site.now - 60 * minutes_ago)})
         assert site.read("z/a", {"occupancy": False}, retained=True) == []
         fleet = site.engine.fleets["room"]
-        return fleet.window(fleet.rows(["den"])[0]).beliefs[:, 1]
+        return fleet.windows(fleet.rows(["den"]))[0].beliefs[:, 1]
 
     late, in_order, without = history((False, 0), (True, 90)), history((True, 90), (False, 0)), history((False, 0))
     np.testing.assert_allclose(late, in_order, atol=1e-6)

@@ -171,9 +171,13 @@ def _readings_for(value: str | None, sensor: SensorSpec) -> tuple[float, float]:
 
 def _escalation(name: str, model: ModelSettings) -> int | None:
     target = model.queries[name].escalate_to
+    if model.queries[name].about == "past" and model.queries[name].must_ask:
+        raise Problem("a must-ask rule names no step of the past; put it on a query about now", "must_ask")
     if target is None:
         return None
     index = index_of(target, tuple(model.queries), "query", "escalate_to")
+    if model.queries[target].about == "past":
+        raise Problem("an escalation names no step of the past; escalate to a query about now", "escalate_to")
     for _ in model.queries:
         if target == name:
             raise Problem("the escalation comes back to this query; end it somewhere", "escalate_to")

@@ -38,9 +38,9 @@ def take_answer(answer: Answer, units: dict[str, Unit], ledger: Ledger, now: flo
     if not isinstance(result, Status):
         return refuse(Outcome(answer.id, result, request, ticket.answer), f"{subject} is already {ticket.status}")
     if result == Status.DECLINED:
-        return Outcome(answer.id, unit.desk.close(request, result, "declined", None, now, effects).value, request)
+        return Outcome(answer.id, unit.desk.close(request, happening, "declined", None, now, effects).value, request)
     row, column = unit.fleet.table.index[request.entity], len(unit.spec.sensors) + query
-    unit.desk.close(request, result, "answered", spec.answers[code], now, effects)
+    unit.desk.close(request, happening, "answered", spec.answers[code], now, effects)
     if spec.about == "now":
         looked = answer.time
         if looked is not None and not request.about - CLOCK_AHEAD_S <= looked <= now + CLOCK_AHEAD_S:
@@ -52,7 +52,7 @@ def take_answer(answer: Answer, units: dict[str, Unit], ledger: Ledger, now: flo
     else:
         before = unit.reviewer.timeline(row, now)
         unit.desk.tell(row, column, code, request.about, now)
-        unit.desk.flush(now)
+        unit.desk.flush()
         if (spans := unit.reviewer.timeline(row, now)) != before:
             effects.timelines.append(Timeline(request.model, request.entity, request.id, spans))
     return Outcome(answer.id, result.value, request, spec.answers[code])

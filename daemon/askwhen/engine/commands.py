@@ -5,7 +5,7 @@ import numpy as np
 from askwhen.engine.effects import Effects
 from askwhen.engine.events import Command, Erase, Label, ResetLearning, Silence, Unsilence
 from askwhen.engine.ledger import MAX_SILENCES, Ledger
-from askwhen.engine.lifecycle import Status
+from askwhen.engine.lifecycle import Happening
 from askwhen.engine.rows import NONE
 from askwhen.engine.unit import Unit
 from askwhen.errors import Rejected
@@ -67,13 +67,13 @@ def _label(label: Label, unit: Unit, now: float) -> None:
     unit.desk.tell(
         fleet.table.index[label.entity], fleet.stepper.label_column, spec.states.index(label.state), time, now
     )
-    unit.desk.flush(now)
+    unit.desk.flush()
 
 
 def _erase(erase: Erase, unit: Unit, ledger: Ledger, now: float, effects: Effects) -> None:
     subject = (erase.model, erase.entity)
     for request in list(ledger.open_by_entity.get(subject, ())):
-        unit.desk.close(request, Status.CANCELLED, "erased", None, now, effects)
+        unit.desk.close(request, Happening.CANCEL, "erased", None, now, effects)
     for id in [id for id, ticket in ledger.tickets.items() if (ticket.request.model, ticket.request.entity) == subject]:
         ledger.tickets.drop(id)
     for id in [id for id, silence in ledger.silences.items() if (silence.model, silence.entity) == subject]:

@@ -4,21 +4,17 @@ from bisect import bisect_right
 from hashlib import blake2b
 
 import numpy as np
-from numpy.typing import NDArray
 
-from askwhen.arrays import Ints, most
 from askwhen.engine.cells import Cells
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.fleet import Fleet
 from askwhen.engine.intake import distinct
 from askwhen.engine.ledger import Ledger, rate_key
-from askwhen.engine.lifecycle import Request, Status
+from askwhen.engine.lifecycle import TRANSITIONS, Happening, Request, Status
 from askwhen.engine.reasons import Reason, describe
 from askwhen.engine.rows import NEVER, NONE
 from askwhen.specs.query import QuerySpec
 from askwhen.specs.sensor import SensorSpec
-
-_OUTAGE_ENTITIES = 5  # with fewer offline, asking is the right way to make up for a dead sensor
 
 
 class Desk:
@@ -28,25 +24,8 @@ class Desk:
         self.query_index = {query.name: index for index, query in enumerate(self._queries)}
         self._about_now = [index for index, query in enumerate(self._queries) if query.about == "now"]
         self._opened = 0
-        self._told: list[tuple[int, int, int, int]] = []  # row, step, column, code
+        self._told: dict[int, list[tuple[int, int, int, int]]] = {}  # row, step, column, code; by the step to filter to
         self.stirred: list[int] = []  # rows whose query has closed, and that need a new decision
-
-    def holds(self, rows: Ints, query: int, now: float) -> NDArray[np.uint8]:
-        """The reason, or 0, that each entity cannot be sent this query, whoever is free to answer it."""
-        fleet, spec = self._fleet, self._queries[query]
-        marks = fleet.table.marks
-        holds: NDArray[np.uint8] = marks["not_ready_because"][rows, query]
-        holds *= marks["ready"][rows, query] > fleet.position_at(now) + 1e-5
-        quiet_hours = (spec.quiet, *(responder.spec.quiet for responder in self._ledger.responders_for(spec.responder)))
-        if any(week and week.at(now) for week in quiet_hours):
-            holds[holds != Reason.NOT_FRESH] = Reason.QUIET_HOURS
-        if most(dark := marks["dark"][rows]) and np.count_nonzero(marks["dark"]) >= _OUTAGE_ENTITIES:
-            holds[dark] = Reason.OUTAGE
-        for silence in self._ledger.silences.values():
-            if silence.model in (None, fleet.spec.name) and silence.query in (None, spec.name):
-                matched = slice(None) if silence.entity is None else rows == fleet.table.index.get(silence.entity, NONE)
-                holds[matched] = Reason.SILENCED
-        return holds
 
     def open(
         self, row: int, query: int, about: int, belief: list[float], value: float, cause: Reason, now: float
@@ -57,13 +36,15 @@ class Desk:
         self._opened += 1
         id = blake2b(f"{model.name} {self._opened} {now!r} {entity}".encode(), key=self._secret, digest_size=12)
         expires = now + spec.expires_s
+        table.waiting[row, self._about_now if spec.about == "now" else query] = np.nan
         if spec.about == "past":
             expires = min(expires, fleet.time_of(about + fleet.reach))
         else:
             table.open_query[row] = query
-            table.waiting[row] = np.nan
             table.marks["asked"][row] = step
-            table.marks["forced"][row] = NONE
+            forced = table.marks["forced"][row]
+            forced[query] = 0
+            forced[forced == Reason.ESCALATED] = 0
             for sibling in self._about_now:
                 self._rest(row, sibling, step + 1, Reason.COOLDOWN)
         if spec.cooldown_s:
@@ -93,36 +74,45 @@ class Desk:
         return request
 
     def close(
-        self, request: Request, status: Status, why: str, answer: str | None, now: float, effects: Effects
+        self, request: Request, happening: Happening, why: str, answer: str | None, now: float, effects: Effects
     ) -> Status:
         fleet, query = self._fleet, self.query_index[request.query]
         spec, table = self._queries[query], fleet.table
+        status = Status(TRANSITIONS[self._ledger.tickets[request.id].status, happening])
         row = table.index[request.entity]
         next_step = fleet.step_at(request.asked) + 1
         if spec.about == "past":
             table.plan_due[row] |= status == Status.ANSWERED
         elif request.id in self._ledger.open:
             table.open_query[row] = NONE
-        if status == Status.ANSWERED:
-            ready = table.marks["ready"][row]
+        if answer is not None:
+            failed = spec.otherwise is not None and self._is_bad_sign(request, spec, answer)
+            because = Reason.JUST_FAILED if failed else Reason.NOT_FRESH
             if spec.about == "now":
-                table.marks["not_ready_because"][row, ready <= next_step] = Reason.NOT_FRESH
+                table.marks["not_ready_because"][row, table.marks["ready"][row] <= next_step] = because
             if spec.fresh_after_s:
-                self._rest(row, query, fleet.position_at(now + spec.fresh_after_s), Reason.NOT_FRESH)
+                self._rest(row, query, fleet.position_at(now + spec.fresh_after_s), because)
         elif status != Status.EXPIRED:
             because = Reason.DECLINED if status == Status.DECLINED else Reason.COOLDOWN
             self._rest(row, query, fleet.position_at(request.expires), because)
         if spec.escalate_to is not None and status in (Status.DECLINED, Status.EXPIRED):
-            status = Status.ESCALATED
-            if table.marks["forced"][row] == NONE:
-                table.marks["forced"][row] = spec.escalate_to
-                table.marks["forced_by"][row] = Reason.MUST_ASK if request.cause == "must_ask" else Reason.ESCALATED
+            status, forced = Status.ESCALATED, table.marks["forced"][row]
+            is_must = request.cause == Reason.MUST_ASK.code or forced[spec.escalate_to] == Reason.MUST_ASK
+            forced[spec.escalate_to] = Reason.MUST_ASK if is_must else Reason.ESCALATED
             if table.marks["ready"][row, spec.escalate_to] == next_step:
                 table.marks["ready"][row, spec.escalate_to] = NEVER
         self._ledger.settle(request, status, answer)
         effects.closed.append(Closed(request, status, why, answer, now))
         self.stirred.append(row)
         return status
+
+    def _is_bad_sign(self, request: Request, query: QuerySpec, answer: str) -> bool:
+        """The answer makes it dearer to leave the entity at its resting action."""
+        fleet, step = self._fleet, self._fleet.step_at(request.asked)
+        stakes = fleet.action_costs(step)[fleet.resting_action(step)]
+        before = np.array([request.belief.get(state, 0.0) for state in fleet.spec.states])
+        after = before * query.likelihood[:, query.answers.index(answer)]
+        return bool(after @ stakes * before.sum() >= before @ stakes * after.sum())
 
     def answer_index(self, query: QuerySpec, raw: str | float | bool | None) -> int:
         """Raises Rejected for anything that is not one of the query's answers."""
@@ -135,21 +125,24 @@ class Desk:
 
     def tell(self, row: int, column: int, code: int, time: float, now: float) -> None:
         """Put an answer on its step, or on the nearest that can still be reached. `flush` filters it in."""
-        fleet = self._fleet
-        step = fleet.step_at(now)
-        floor = int(fleet.table.born[row])
-        self._told.append((row, min(max(fleet.step_at(time), step - fleet.reach + 1, floor), step), column, code))
+        fleet, table = self._fleet, self._fleet.table
+        until = fleet.step_at(now)
+        if fleet.lags(row, until):
+            until = max(int(table.step[row]), min(fleet.step_at(time), until))
+        told = self._told.setdefault(until, [])
+        told.append(
+            (row, min(max(fleet.step_at(time), until - fleet.reach + 1, int(table.born[row])), until), column, code)
+        )
         offset = fleet.stepper.effect_offsets.get(column - fleet.stepper.sensor_count)
         if offset is not None:
-            self._told.append((row, step, fleet.stepper.effect_column, offset + code))
+            told.append((row, until, fleet.stepper.effect_column, offset + code))
         self.stirred.append(row)
 
-    def flush(self, now: float) -> None:
-        if self._told:
-            rows, steps, columns, codes = np.array(self._told).T
+    def flush(self) -> None:
+        while self._told:
+            rows, steps, columns, codes = np.array(self._told.pop(until := min(self._told))).T
             cells = Cells(rows, steps, columns, codes.astype(np.float32), np.zeros(len(rows), np.int16))
-            self._fleet.write(distinct(rows), cells, self._fleet.step_at(now))
-            self._told = []
+            self._fleet.write(distinct(rows), cells, until)
 
     def reindex(self) -> None:
         """Bring the fleet's arrays in line with the ledger."""
@@ -170,7 +163,7 @@ class Desk:
 
     def _rest_for_rates(self, row: int, query: int, times: list[float]) -> None:
         for rate in self._queries[query].rates:
-            if len(times) >= rate.count:
+            if 0 < rate.count <= len(times):
                 self._rest(row, query, self._fleet.position_at(times[-rate.count] + rate.period_s), Reason.ENTITY_LIMIT)
 
     def _rest(self, row: int, query: int, position: float, because: Reason) -> None:

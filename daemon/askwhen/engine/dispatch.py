@@ -29,6 +29,7 @@ def dispatch(all_bids: list[Bids], ledger: Ledger, now: float, effects: Effects)
         if spec.about == "now" and table.open_query[row] != NONE:
             continue
         candidate, responders = (table.model, row), ledger.responders_for(spec.responder)
+        demand = 0.0 if cause in (Reason.MUST_ASK, Reason.ESCALATED) else rank  # a forced query sets no price
         refusal = Reason.CAPACITY if len(ledger.open) >= MAX_OPEN else None
         for responder in responders:
             if (
@@ -36,12 +37,12 @@ def dispatch(all_bids: list[Bids], ledger: Ledger, now: float, effects: Effects)
                 and responder.limited
                 and (refusal := responder.refusal(now, rank, cause == Reason.MUST_ASK))
             ):
-                responder.note_refused(now, candidate, 0.0 if cause == Reason.MUST_ASK else rank, refusal)
+                responder.note_refused(now, candidate, demand, refusal)
         if refusal:
             refusals[number] = refusal
             continue
         for responder in responders:
-            responder.note_sent(now, candidate, 0.0 if cause == Reason.MUST_ASK else rank)
+            responder.note_sent(now, candidate, demand)
         belief, value = bids.beliefs[place].tolist(), float(bids.values[place])
         effects.requests.append(bids.desk.open(row, bids.query, int(bids.abouts[place]), belief, value, cause, now))
         sent[number][place] = True

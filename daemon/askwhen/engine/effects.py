@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from askwhen.arrays import Floats, Ints
+from askwhen.arrays import Bools, Codes, Floats, Ints
 from askwhen.engine.lifecycle import Request, Status
 from askwhen.errors import Rejected
 
@@ -21,8 +21,8 @@ class Decisions(NamedTuple):
     actions: Ints
     queries: NDArray[np.int16]  # the one asked, or else the one that came closest
     values: Floats
-    reasons: NDArray[np.uint8]
-    changed: NDArray[np.bool_]  # the reason is new
+    reasons: Codes
+    changed: Bools  # the reason is new
 
 
 class Closed(NamedTuple):
@@ -83,7 +83,6 @@ class Effects:
     rejected: list[Rejection] = field(default_factory=list)
     accepted: list[tuple[str, int]] = field(default_factory=list)  # model, observations
     held: list[tuple[str, str, str]] = field(default_factory=list)  # model, past query, reason
-    born: list[tuple[str, list[str]]] = field(default_factory=list)  # model, entities
     forgotten: list[tuple[str, str, bool]] = field(default_factory=list)  # model, entity, its state was published
     refused_commands: dict[int, Rejected] = field(default_factory=dict)  # by place in the batch
     erased: list[tuple[str, str]] = field(default_factory=list)

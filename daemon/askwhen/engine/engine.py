@@ -8,7 +8,7 @@ from askwhen.engine.effects import Effects, Outcome, Rejection, State
 from askwhen.engine.events import Batch
 from askwhen.engine.fingerprints import Fingerprints
 from askwhen.engine.ledger import Ledger
-from askwhen.engine.lifecycle import Status
+from askwhen.engine.lifecycle import Happening
 from askwhen.engine.unit import Unit
 from askwhen.errors import Rejected
 from askwhen.specs.model import SiteSpec
@@ -42,12 +42,12 @@ class Engine:
         outcomes = [take_answer(answer, units, ledger, now, effects) for answer in batch.answers]
         if batch.ask and ledger.next_expiry <= now:
             for request in ledger.expired(now):
-                units[request.model].desk.close(request, Status.EXPIRED, "expired", None, now, effects)
+                units[request.model].desk.close(request, Happening.TIME_OUT, "expired", None, now, effects)
         bids: list[Bids] = []
         messages_before = len(effects.requests) + len(effects.states)
         assessments = []
         for unit in units.values():
-            unit.desk.flush(now)
+            unit.desk.flush()
             assessments.append(unit.assess(batch, now, bids, effects))
         if bids:
             dispatch(bids, ledger, now, effects)
@@ -55,7 +55,7 @@ class Engine:
             if assessment is not None:
                 unit.conclude(assessment, now, effects)
             if (observations := batch.observations.get(name)) and observations.replies:
-                unit.give_verdicts(observations, now, not batch.ask, effects)
+                unit.give_verdicts(observations, now, effects)
             if batch.sweep:
                 unit.sweep.pace(len(effects.requests) + len(effects.states) - messages_before)
         if outcomes:

@@ -72,6 +72,6 @@ class Evictor:
         busy = np.zeros(len(table.alive), bool)
         busy[[table.index[entity] for model, entity in self._ledger.open_by_entity if model == table.model]] = True
         expendable: Bools = ~busy[rows] & (fleet.beliefs(rows) @ costs <= _SUSPICIOUS_RISK * usual_risk + 1e-12)
-        expendable &= (marks["forced"][rows] == NONE) & (marks["asked"][rows] <= step - self._rate_steps)
+        expendable &= ~marks["forced"][rows].any(axis=1) & (marks["asked"][rows] <= step - self._rate_steps)
         expendable &= marks["ready"][rows].max(axis=1, initial=NEVER) <= step
         return expendable

@@ -24,6 +24,12 @@ class Fingerprints:
         self.restore(())
         return repeated
 
+    def forget(self, fingerprints: set[int]) -> None:
+        """For observations that were refused after all, and may be sent again."""
+        self._newer -= fingerprints
+        self._older -= fingerprints
+        self.unsaved[:] = [each for each in self.unsaved if each not in fingerprints]
+
     def take_over(self, other: "Fingerprints") -> None:
         self._newer, self._older, self.unsaved = other._newer, other._older, other.unsaved
 

@@ -7,6 +7,7 @@ system clock jumps.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,16 @@ from askwhen.specs.model import ModelSpec
 
 _ALL = slice(None)
 _SMALL_FLEET = 16384
+_LONGEST_REACH = 1024  # steps, for an answer about now
+
+
+def _reach(spec: ModelSpec) -> int:
+    """How many steps back an answer can land: its step may leave the window while it is awaited."""
+    reach = window = spec.window_steps
+    for query in spec.queries:
+        wait = math.ceil(query.expires_s / spec.step_s)
+        reach = max(reach, window + min(window, wait) if query.about == "past" else min(wait + 1, _LONGEST_REACH))
+    return reach
 
 
 class Fleet:
@@ -30,9 +41,7 @@ class Fleet:
         self.state_count = len(spec.states)
         self.origin = 0
         self.impossible_count = 0
-        longest_wait = max((math.ceil(query.expires_s / spec.step_s) for query in spec.queries), default=0)
-        # An answer can reach further back than an observation: its step may leave the window while it is awaited.
-        self.lay_out(spec.window_steps + min(spec.window_steps, longest_wait), 2 * math.isqrt(spec.window_steps))
+        self.lay_out(_reach(spec), 2 * math.isqrt(spec.window_steps))
         self.is_event = np.array([sensor.kind == "event" for sensor in spec.sensors], bool)
         self.changes = Changes() if durable else None
         self._resting_actions = [int((regime.action_costs @ spec.initial).argmin()) for regime in spec.regimes]
@@ -136,6 +145,10 @@ class Fleet:
             self._open_slots(behind, until)
             self._filter(behind, self.table.step[behind] + 1, until)
 
+    def lags(self, rows: Ints | int, step: int) -> Any:
+        """Over a window behind, as after downtime. Advancing such a row would shut out its readings that are still queued."""
+        return self.table.step[rows] <= step - self.spec.window_steps
+
     def keep_up(self, until: int) -> None:
         """Advance all of a small fleet. Together that costs less than catching each entity up when it speaks."""
         if len(self.table) <= _SMALL_FLEET:
@@ -148,9 +161,6 @@ class Fleet:
         table.step[rows] = table.born[rows] = step
         table.carry[rows] = table.head[rows] = carry
         table.checkpoints[rows, step // self.stride % self._checkpoint_count] = carry
-
-    def window(self, row: int) -> Window:
-        return self.windows(np.array([row]))[0]
 
     def windows(self, rows: Ints, length: int | None = None) -> list[Window]:
         """The last `length` steps of rows that stand at the same step."""

@@ -16,6 +16,7 @@ from askwhen.specs.sensor import OFFLINE
 
 CLOCK_AHEAD_S = 5.0  # a device's clock may run this far ahead before it is counted as wrong
 CLOCK_BEHIND_S = 30 * 86400.0  # no broker queues a message this long, so the clock was never set
+_OUTAGE_ENTITIES, _OUTAGE_WITHIN_S = 5, 300.0
 
 
 class Turn(NamedTuple):
@@ -24,6 +25,14 @@ class Turn(NamedTuple):
     rows: Ints  # sorted, without repeats
     observed: Bools  # something has just happened there
     may_ask: Bools
+
+    @staticmethod
+    def of(touched: Ints, rows: Ints, news: Bools, askable: Bools | None) -> "Turn":
+        """From one entry per observation. `touched` is `rows` without repeats."""
+        observed, may_ask = np.zeros(len(touched), bool), np.zeros(len(touched), bool)
+        observed[touched.searchsorted(rows[news])] = True
+        may_ask[slice(None) if askable is None else touched.searchsorted(rows[askable])] = True
+        return Turn(touched, observed, may_ask)
 
     @staticmethod
     def unobserved(rows: Ints, may_ask: bool) -> "Turn":
@@ -55,6 +64,7 @@ class Intake:
         self._least_news = np.where(fleet.is_event, 0, -np.inf).astype(np.float32)
         self._needs_news = spec.audit_every_steps is not None or any(q.when == "observed" for q in spec.queries)
         self._news_lasts_s = max([spec.step_s, *(query.expires_s for query in spec.queries if query.about == "now")])
+        self._gone_offline: list[tuple[float, int]] = []  # the latest, as time and row
         self._alarms = [
             (index, rule)
             for index, query in enumerate(spec.queries)
@@ -62,51 +72,80 @@ class Intake:
             if rule.sensor is not None
         ]
 
-    def take(self, batch: Observations, now: float, catching_up: bool, effects: Effects) -> Turn | None:
+    def take(self, batch: Observations, now: float, catching_up: bool, effects: Effects) -> list[Turn]:
+        """Takes the observations that it rejects out of `batch.replies`."""
         fleet, spec = self._fleet, self._fleet.spec
         step = fleet.step_at(now)
         times = self._plausible(batch.times, now, effects)
         steps = spec.steps_at(times) - fleet.origin
         rows = fleet.rows(batch.entities)
-        readings, askable = batch.readings, batch.askable
+        readings, askable, turns = batch.readings, batch.askable, []
+        news = self._news(batch, times, now)
         repeats = self._fingerprints.repeats(batch.fingerprints) if batch.fingerprints else []
         oldest = step - spec.window_steps + 1
         overdue = least(steps) < oldest
         if repeats or overdue or least(rows) == NONE:
-            kept = self._admit(batch.entities, rows, steps, repeats, step, catching_up, effects)
-            rows, times, steps, readings = rows[kept], times[kept], steps[kept], readings[kept]
+            kept = self._admit(batch, rows, steps, repeats, step, catching_up, effects)
+            # A caller that tries again, because the first verdict was lost, is decided for again.
+            if again := [
+                place for place in repeats if place in batch.replies and rows[place] != NONE and not catching_up
+            ]:
+                turns.append(Turn.of(distinct(rows[again]), rows[again], news[again], None))
+            if overdue:
+                self._take_overdue(at := kept & (steps < oldest), rows, steps, times, readings, step, effects)
+                kept &= ~at
+            rows, times, steps, readings, news = rows[kept], times[kept], steps[kept], readings[kept], news[kept]
             askable = None if askable is None else askable[kept]
-            if not len(rows):
-                return None
-        effects.accepted.append((spec.name, len(rows)))
-        touched, marks = distinct(rows), fleet.table.marks
-        if len(touched) == len(rows):
-            marks["observations"][rows] += 1
-        else:
-            marks["observations"][touched] += np.bincount(np.searchsorted(touched, rows))
+        if len(rows):
+            turns.append(Turn.of(self._observe(rows, steps, times, readings, step, step, effects), rows, news, askable))
+        return turns
+
+    def _take_overdue(
+        self, chosen: Bools, rows: Ints, steps: Ints, times: Floats, readings: Readings, step: int, effects: Effects
+    ) -> None:
+        """A backlog older than the window is filtered in its own time. The sweep decides on it afterwards."""
+        for until in np.unique(steps[chosen]).tolist():
+            at = chosen & (steps == until)
+            self._observe(rows[at], steps[at], times[at], readings[at], step, until, effects)
+
+    def _observe(
+        self, rows: Ints, steps: Ints, times: Floats, readings: Readings, step: int, until: int, effects: Effects
+    ) -> Ints:
+        """Returns the rows without repeats."""
+        fleet, touched, marks = self._fleet, distinct(rows), self._fleet.table.marks
+        effects.accepted.append((fleet.spec.name, len(rows)))
+        marks["observations"][touched] += 1 if len(touched) == len(rows) else np.bincount(touched.searchsorted(rows))
         marks["seen"][touched] = step
         fleet.mark(touched)
-        marks["dark"][touched] = False
         if np.count_nonzero(readings == OFFLINE):
-            marks["dark"][rows] = np.fmax.reduce(readings, axis=1) == OFFLINE
-        self._sound_alarms(rows, readings)
-        fractions = times / spec.step_s - (steps + fleet.origin)
-        if overdue:
-            # A backlog older than the window is filtered in its own time. The sweep decides on it afterwards.
-            for old_step in np.unique(steps[steps < oldest]).tolist():
-                at = steps == old_step
-                fleet.observe(distinct(rows[at]), rows[at], steps[at], fractions[at], readings[at], old_step)
-            if not (at := steps >= oldest).any():
-                return None
-            rows, times, steps, fractions, readings = rows[at], times[at], steps[at], fractions[at], readings[at]
-            touched, askable = distinct(rows), None if askable is None else askable[at]
-        fleet.observe(touched, rows, steps, fractions, readings, step)
-        observed, may_ask = np.zeros(len(touched), bool), np.zeros(len(touched), bool)
-        if self._needs_news:
-            news = (readings > self._least_news).any(axis=1) & (times >= now - self._news_lasts_s)
-            observed[touched.searchsorted(rows[news])] = True
-        may_ask[slice(None) if askable is None else touched.searchsorted(rows[askable])] = True
-        return Turn(touched, observed, may_ask)
+            self._note_offline(rows, np.fmax.reduce(readings, axis=1) == OFFLINE, most(times))
+        else:
+            marks["dark"][touched] = False
+        for query, rule in self._alarms:
+            alarmed = (readings[:, rule.sensor] >= rule.low) & (readings[:, rule.sensor] <= rule.high)
+            marks["forced"][rows[alarmed], query] = Reason.MUST_ASK
+        fleet.observe(touched, rows, steps, times / fleet.spec.step_s - (steps + fleet.origin), readings, until)
+        return touched
+
+    def _note_offline(self, rows: Ints, only_offline: Bools, time: float) -> None:
+        """Many entities that go offline together are an outage. A lone dead sensor is made up for by asking."""
+        marks, gone = self._fleet.table.marks, self._gone_offline
+        marks["dark"][rows[~only_offline]] = False
+        gone += [(time, row) for row in distinct(rows[only_offline]).tolist()]
+        recent = [row for at, row in gone if at >= time - _OUTAGE_WITHIN_S]
+        if len(set(recent)) >= _OUTAGE_ENTITIES:
+            marks["dark"][recent] = True
+            self._fleet.mark(np.array(recent))
+        del gone[: -4 * _OUTAGE_ENTITIES]
+
+    def _news(self, batch: Observations, times: Floats, now: float) -> Bools:
+        """Where something has just happened. A caller that waits for a verdict is there, whatever its clock says."""
+        if not self._needs_news:
+            return np.zeros(len(times), bool)
+        fresh = times >= now - self._news_lasts_s
+        fresh[list(batch.replies)] = True
+        news: Bools = (batch.readings > self._least_news).any(axis=1) & fresh
+        return news
 
     def _plausible(self, times: Floats, now: float, effects: Effects) -> Floats:
         plausible: Floats = np.fmin(times, now)
@@ -119,7 +158,7 @@ class Intake:
 
     def _admit(
         self,
-        entities: list[str],
+        batch: Observations,
         rows: Ints,
         steps: Ints,
         repeats: list[int],
@@ -129,7 +168,7 @@ class Intake:
     ) -> Bools:
         """Which observations to keep. Creates their new entities, filling in `rows`."""
         fleet, name = self._fleet, self._fleet.spec.name
-        kept = np.ones(len(rows), bool)
+        entities, kept = batch.entities, np.ones(len(rows), bool)
 
         def refuse(refused: Bools, reason: str, why: str) -> None:
             if len(places := np.flatnonzero(refused & kept)):
@@ -155,14 +194,11 @@ class Intake:
                     firsts[entities[place]] = min(firsts[entities[place]], int(steps[place]))
             for first in set(firsts.values()):
                 fleet.add([entity for entity, its_first in firsts.items() if its_first == first], first)
-            effects.born.append((name, names))
             rows[unknown] = fleet.rows(strangers)
             refuse(rows == NONE, "too_many_entities", "the model is full; raise limits.entities")
+        refused = np.flatnonzero(~kept & ~repeated).tolist()
+        if unused := {batch.fingerprints[place] for place in refused if place in batch.fingerprints}:
+            self._fingerprints.forget(unused)
+        for place in refused:
+            batch.replies.pop(place, None)
         return kept
-
-    def _sound_alarms(self, rows: Ints, readings: Readings) -> None:
-        marks = self._fleet.table.marks
-        for query, rule in self._alarms:
-            alarmed = rows[(readings[:, rule.sensor] >= rule.low) & (readings[:, rule.sensor] <= rule.high)]
-            marks["forced"][alarmed] = query
-            marks["forced_by"][alarmed] = Reason.MUST_ASK

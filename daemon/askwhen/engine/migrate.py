@@ -189,9 +189,9 @@ def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:
         return np.where(positions == NEVER, NEVER, moved)
 
     queries = _places([(q.name, q.about) for q in old.spec.queries], [(q.name, q.about) for q in new.spec.queries])
-    for name in ("observations", "forced_by", "dark"):
+    for name in ("observations", "dark"):
         marks[name][rows] = was[name]
-    marks["forced"][rows], marks["query"][rows] = queries[was["forced"]], queries[was["query"]]
+    marks["query"][rows] = queries[was["query"]]
     marks["reason"][rows] = np.where(queries[was["query"]] == NONE, Reason.NOT_WORTH_IT, was["reason"])
     # A published action that is gone must be replaced on its retained topic, whatever the new one is.
     published = _places(old.spec.actions, new.spec.actions)[was["published"]]
@@ -201,4 +201,5 @@ def _convert_marks(old: Fleet, new: Fleet, rows: Ints) -> None:
     for query, place in enumerate(queries[:-1]):
         if place != NONE:
             marks["ready"][rows, place] = in_new_steps(was["ready"][:, query])
-            marks["not_ready_because"][rows, place] = was["not_ready_because"][:, query]
+            for name in ("not_ready_because", "forced"):
+                marks[name][rows, place] = was[name][:, query]

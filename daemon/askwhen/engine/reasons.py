@@ -26,6 +26,7 @@ class Reason(IntEnum):
     CAPACITY = 15
     RATE_LIMIT = 16
     SAVED_FOR_LATER = 17
+    JUST_FAILED = 18
 
     @property
     def code(self) -> str:
@@ -35,6 +36,7 @@ class Reason(IntEnum):
 HOLDS = tuple(reason for reason in Reason if reason >= Reason.NOT_FRESH)
 # Indexed by reason: the query was wanted but could not be had, so its `otherwise` action applies.
 IS_LIMIT = np.array([reason >= Reason.CATCHING_UP for reason in Reason])
+IS_RESPONDERS_LIMIT = np.isin(list(Reason), [Reason.CAPACITY, Reason.RATE_LIMIT, Reason.SAVED_FOR_LATER])
 
 _TAILS = {
     Reason.NOT_WORTH_IT: "so it is not asked",
@@ -54,6 +56,7 @@ _TAILS = {
     Reason.ENTITY_LIMIT: "but the entity has had as many as its limit allows",
     Reason.CAPACITY: "but the responder is busy with other queries",
     Reason.RATE_LIMIT: "but the responder's rate is used up",
+    Reason.JUST_FAILED: "but the last answer was a bad sign, and is too recent for another to be fresh evidence",
     Reason.SAVED_FOR_LATER: "but what is left of the responder's rate is saved for more valuable queries",
 }
 

@@ -21,7 +21,7 @@ class Responder:
         self.sent: list[float] = []  # times, in order
         self.capacity_price = 0.0
         self._round_s = round_s
-        self._round = 0
+        self._round: int | None = None
         self._best_left_out = 0.0
         self._demand: dict[Hashable, tuple[float, float]] = {}  # time and rank of recent candidates, sent or not
         self._rate_prices = [0.0] * len(spec.rates)
@@ -31,9 +31,9 @@ class Responder:
         """What one more query would be worth, beyond its cost."""
         return max([self.capacity_price, *self._rate_prices])
 
-    def room(self, now: float) -> int:
-        """How many more may be sent, counting the reserve."""
-        free = UNLIMITED if self.spec.capacity is None else self.spec.capacity - self.open_count
+    def room(self, now: float, freed: int = 0) -> int:
+        """How many more may be sent, counting the reserve, if `freed` open queries were closed first."""
+        free = UNLIMITED if self.spec.capacity is None else self.spec.capacity - self.open_count + freed
         return min([free, *(rate.count - self.used(now, rate.period_s) for rate in self.spec.rates)])
 
     def used(self, now: float, period_s: float) -> int:
@@ -69,7 +69,7 @@ class Responder:
     def update_prices(self, now: float) -> None:
         """Once a round, move each price towards the rank of the best query that its limit left out."""
         this_round = int(now // self._round_s)
-        rounds, self._round = this_round - self._round, this_round
+        rounds, self._round = 0 if self._round is None else this_round - self._round, this_round
         if rounds <= 0:
             return
         self.capacity_price += _PRICE_GAIN * (self._best_left_out - self.capacity_price)

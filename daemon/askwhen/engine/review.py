@@ -10,9 +10,11 @@ from askwhen.engine.assess import Bids
 from askwhen.engine.desk import Desk
 from askwhen.engine.effects import Effects
 from askwhen.engine.fleet import Fleet
+from askwhen.engine.holds import all_holds
 from askwhen.engine.ledger import Ledger
 from askwhen.engine.past import choose_past_step, smoothed
 from askwhen.engine.reasons import Reason
+from askwhen.engine.waiting import waiting_lines
 from askwhen.engine.window import Window
 
 _PLANS_A_WINDOW = 8
@@ -24,6 +26,7 @@ class Reviewer:
     def __init__(self, fleet: Fleet, desk: Desk, ledger: Ledger) -> None:
         self._fleet, self._desk, self._ledger = fleet, desk, ledger
         self.queries = [index for index, query in enumerate(fleet.spec.queries) if query.about == "past"]
+        self.lines = waiting_lines(fleet, ledger, "past")
         self._askable: dict[int, deque[int]] | None = None  # a backtest's labelled steps, by row
         self._cursor = 0
 
@@ -35,6 +38,11 @@ class Reviewer:
         table = self._fleet.table
         interval = max(1, self._fleet.spec.window_steps // _PLANS_A_WINDOW)
         table.plan_due[rows[table.planned[rows] <= step - interval]] = True
+
+    def call_waiting(self, now: float) -> None:
+        """Plan again for the best of those that found their responder busy, once it has room."""
+        for line in self.lines.values():
+            self._fleet.table.plan_due[line.next_up(now)] = True
 
     def allow_only(self, rows: Ints, step: int) -> None:
         """From now on, ask only about steps that have been named here."""
@@ -51,6 +59,7 @@ class Reviewer:
             return
         self._cursor = int(due[-1]) + 1
         table.plan_due[due], table.planned[due] = False, step
+        table.waiting[np.ix_(due, self.queries)] = np.nan
         due = due[[not self._has_open(row) for row in due.tolist()]]
         fleet.advance(due, step)
         for start in range(0, len(due), _ROWS_AT_ONCE):
@@ -58,13 +67,15 @@ class Reviewer:
             for row, window in zip(rows.tolist(), fleet.windows(rows), strict=True):
                 options = [bid for query in self.queries if (bid := self._bid(row, query, window, now, effects))]
                 if options:
-                    bids.append(max(options, key=lambda bid: bid.ranks[0]))
+                    bids.append(best := max(options, key=lambda bid: bid.ranks[0]))
+                    if best.query in self.lines:
+                        self.lines[best.query].join(best.rows, best.ranks)
 
     def timeline(self, row: int, now: float) -> list[tuple[float, float, str]]:
         """The most likely state of each step in reach, as spans of time."""
         fleet, spec = self._fleet, self._fleet.spec
         rows = np.array([row])
-        fleet.advance(rows, fleet.step_at(now))
+        fleet.advance(rows[~fleet.lags(rows, fleet.step_at(now))], fleet.step_at(now))
         window = fleet.windows(rows, fleet.reach)[0]
         spans, start = [], window.first_step
         for state, run in groupby(smoothed(window).argmax(axis=1).tolist()):
@@ -93,7 +104,7 @@ class Reviewer:
         if choice is None:
             return None
         rows = np.array([row])
-        if hold := self._desk.holds(rows, query, now)[0]:
+        if hold := all_holds(fleet, self._ledger, rows, query, now)[0]:
             effects.held.append((spec.name, asked.name, Reason(hold).code))
             return None
         place, values = [choice[0]], np.array([choice[1] / spec.price_factor])

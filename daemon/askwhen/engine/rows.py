@@ -31,9 +31,8 @@ def _blank_marks(query_count: int) -> NDArray[np.void]:
         ("calm_at", "<f8", (), NEVER),  # in steps: when the flapping of its published state is forgiven
         ("published", "<i2", (), NONE),  # the action
         ("query", "<i2", (), NONE),  # the one that `reason` is about
-        ("forced", "<i2", (), NONE),  # a query to ask whatever its value
-        ("forced_by", "u1", (), 0),
-        ("dark", "?", (), 0),  # the last word from its sensors was that they are offline
+        ("forced", "u1", (query_count,), 0),  # the reason to ask it whatever its value, or 0
+        ("dark", "?", (), 0),  # its sensors went offline in an outage, and none has spoken since
         ("reason", "u1", (), 0),
         ("not_ready_because", "u1", (query_count,), 0),
     ]

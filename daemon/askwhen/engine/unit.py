@@ -1,5 +1,7 @@
 """Everything that the engine keeps for one model, and that model's part in a batch."""
 
+from itertools import compress
+
 import numpy as np
 
 from askwhen.arrays import Ints
@@ -32,7 +34,6 @@ class Unit:
         self.assessor = Assessor(fleet, self.desk, ledger)
         self.reviewer = Reviewer(fleet, self.desk, ledger)
         self.sweep = Sweep(fleet)
-        self._queue_looked_at: dict[int, object] = {}  # by query: how its responders stood at the last look
 
     def assess(self, batch: Batch, now: float, bids: list[Bids], effects: Effects) -> Assessment | None:
         """Take the model's observations, and assess every entity that has reason for a new decision."""
@@ -41,13 +42,9 @@ class Unit:
         observations = batch.observations.get(self.spec.name)
         if observations and batch.ask and not batch.sweep and len(observations.entities) < len(table):
             fleet.keep_up(step - 1)
-        if (
-            observations
-            and observations.entities
-            and (turn := self.intake.take(observations, now, not batch.ask, effects))
-        ):
-            turns.append(turn)
-            if self.reviewer.queries and observations.askable is not None:
+        if observations and observations.entities:
+            turns += self.intake.take(observations, now, not batch.ask, effects)
+            for turn in turns if self.reviewer.queries and observations.askable is not None else ():
                 self.reviewer.allow_only(turn.rows[turn.may_ask], step)
         if batch.sweep and self.sweep.busy(step):
             rows = self.evictor.evict_idle(self.sweep.next_rows(step), step, effects)
@@ -58,9 +55,10 @@ class Unit:
             rows = distinct(np.array(self.desk.stirred))
             self.desk.stirred.clear()
             fleet.mark(rows := rows[table.alive[rows]])
-            turns.append(Turn.unobserved(rows, batch.sweep))
+            turns.append(Turn.unobserved(rows if batch.ask else rows[~fleet.lags(rows, step)], batch.sweep))
         if batch.sweep and batch.ask:
-            turns += [Turn.unobserved(self._next_in_queue(query, now), True) for query in self.assessor.scarce]
+            turns += [Turn.unobserved(line.next_up(now), True) for line in self.assessor.lines.values()]
+            self.reviewer.call_waiting(now)
         turns = [turn for turn in turns if len(turn.rows)]
         assessment = None
         if turns:
@@ -68,8 +66,7 @@ class Unit:
             fleet.advance(turn.rows, step)
             if not batch.ask:
                 turn.may_ask[:] = False
-            idle_reason = Reason.AWAITING_OBSERVATION if batch.ask else Reason.CATCHING_UP
-            assessment = self.assessor.assess(turn, now, idle_reason, batch.sweep, bids, effects)
+            assessment = self.assessor.assess(turn, now, batch, bids, effects)
             if self.reviewer.queries:
                 self.reviewer.schedule(turn.rows, step)
         if self.reviewer.queries and batch.ask and batch.plans != 0:
@@ -101,7 +98,6 @@ class Unit:
 
     def states(self, rows: Ints, now: float) -> list[State]:
         fleet = self.fleet
-        fleet.advance(distinct(rows), fleet.step_at(now))
         columns = zip(rows.tolist(), fleet.beliefs(rows).tolist(), fleet.actions(rows).tolist(), strict=True)
         return [State(self.spec.name, fleet.table.names[row], now, belief, action) for row, belief, action in columns]
 
@@ -123,14 +119,12 @@ class Unit:
         queries = self.spec.queries
         return [(Reason(reason), queries[query].name, value, queries[query].cost) for reason, query, value in chosen]
 
-    def give_verdicts(self, observations: Observations, now: float, catching_up: bool, effects: Effects) -> None:
-        """A repeated observation gets its verdict again, since the first may be what was lost."""
-        rows = self.fleet.rows([observations.entities[place] for place in observations.replies])
-        if catching_up and len(self.fleet.table):
-            # Nobody still waits on an old backlog, and bringing its entities up to now would shut the rest of it out.
-            rows[self.fleet.table.step[rows] <= self.fleet.step_at(now) - self.spec.window_steps] = NONE
-        ids = [id for id, row in zip(observations.replies.values(), rows.tolist(), strict=True) if row != NONE]
-        rows = rows[rows != NONE]
+    def give_verdicts(self, observations: Observations, now: float, effects: Effects) -> None:
+        """For those that have just been decided on, which leaves out an old backlog that nobody still waits for."""
+        fleet, step = self.fleet, self.fleet.step_at(now)
+        found = fleet.rows([observations.entities[place] for place in observations.replies]).tolist()
+        decided = [row != NONE and fleet.table.step[row] == step for row in found]
+        ids, rows = compress(observations.replies.values(), decided), np.array(found)[decided]
         states = self.states(rows, now)
         for id, state, (reason, *about) in zip(ids, states, self.explanations(rows, now), strict=True):
             opened = self._ledger.open_by_entity.get((state.model, state.entity), ())
@@ -139,16 +133,3 @@ class Unit:
             )
             held = reason.code if reason in HOLDS and reason != Reason.NOT_FRESH else None
             effects.verdicts.append(Verdict(id, state, request, describe(reason, *about), held))  # type: ignore[arg-type]
-
-    def _next_in_queue(self, query: int, now: float) -> Ints:
-        """The best of the entities that wait for this query, if its responders have changed since the last look."""
-        responders = self._ledger.responders_for(self.spec.queries[query].responder)
-        room = min(responder.room(now) for responder in responders)
-        standing = (room, self.fleet.step_at(now), [(each.open_count, each.sent_count) for each in responders])
-        if self._queue_looked_at.get(query) == standing or room <= 0:
-            return np.zeros(0, np.int64)
-        self._queue_looked_at[query] = standing
-        ranks = self.fleet.table.waiting[:, query]
-        rows = np.flatnonzero(ranks == ranks)
-        # Some more than fit, because a rank may have fallen since it was noted.
-        return np.sort(rows[np.argsort(-ranks[rows], kind="stable")[: room + 16]])

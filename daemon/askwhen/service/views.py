@@ -67,6 +67,7 @@ def entity_view(engine: Engine, unit: Unit, entity: str, live: bool = True) -> d
     fleet, spec = unit.fleet, unit.spec
     rows = fleet.rows([entity])
     now = _time_to_show(engine, fleet, rows, live)
+    fleet.advance(rows, fleet.step_at(now))
     state = unit.states(rows, now)[0]
     reason, query, value, cost = unit.explanations(rows, now)[0]
     memory = fleet.memory(rows)

@@ -14,7 +14,7 @@ def escape(name: str) -> str:
 
 
 def unescape(level: str) -> str:
-    """Only what `escape` writes is undone, so that no second spelling of a name gets round a broker's ACL."""
+    """Only what `escape` writes is undone: were %61da read as ada, it would get round a broker's ACL."""
     return name if "%" in level and escape(name := unquote(level)) == level else level
 
 
