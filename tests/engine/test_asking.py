@@ -143,3 +143,42 @@ def test_a_belief_that_hovers_at_a_boundary_sends_few_states_and_a_clear_change_
     assert 0 < len(site.sent("state")) < 10
     site.observe("ada", coin="sure")
     assert site.sent("state")[-1]["action"] == "block"
+
+
+def test_a_verdict_does_not_depend_on_what_follows_it_in_the_same_batch(bench):
+    site = bench(login_site({"when": "observed"}))
+    site.send("obs/login", [{"entity": "ada", "risk": risk, "id": risk, "reply": True} for risk in ("high", "low")])
+    first = site.sent("verdict")[0]
+    assert (first["id"], first["action"], first["query"]) == ("high", "block", site.requests[0])
+
+
+def test_a_login_from_a_slow_clock_is_challenged_and_one_too_old_to_use_is_not_let_in(bench):
+    site = bench(login_site({"when": "observed", "expires": "1m"}))
+    site.observe("ada", risk="high", time=site.now - 150, reply=True)
+    site.observe("bob", risk="low")
+    site.observe("bob", risk="high", time=site.now - 86400, reply=True)
+    slow, old = site.sent("verdict")
+    assert (slow["query"], old["action"], old["held"]) == (site.requests[0], "block", "too_late")
+
+
+def test_trying_again_never_turns_a_refused_challenge_into_allow(bench):
+    mfa = {"when": "observed", "responder": "phones", "cost": 0.05}
+    site = bench(login_site(mfa, responders={"phones": {"per_day": 1}}))
+    site.observe("bob", risk="high")
+    for _ in range(2):
+        site.observe("ada", risk="mid", id="once", reply=True)
+        site.wait(1)
+    assert [(each["action"], each["held"]) for each in site.sent("verdict")] == [("block", "rate_limit")] * 2
+    assert [state["action"] for state in site.sent("state")] == ["block", "block"]
+
+
+@pytest.mark.parametrize(("answer", "action"), [("fail", "block"), ("pass", "allow")])
+def test_a_challenge_too_recent_to_repeat_lets_a_login_in_only_if_it_was_passed(bench, answer, action):
+    mfa = {"when": "observed", "fresh_after": "5m", "cost": 0.001, "then": {"fail": {"compromised": "normal"}}}
+    site = bench(login_site(mfa))
+    site.observe("ada", risk="high")
+    site.answer(site.requests[0], answer)
+    site.wait(1)
+    site.observe("ada", risk="high" if answer == "fail" else "mid", reply=True)
+    verdict = site.sent("verdict")[0]
+    assert (verdict["action"], verdict["query"], verdict["belief"]["compromised"] < 0.1) == (action, None, True)

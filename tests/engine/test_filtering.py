@@ -1,5 +1,7 @@
 """The fleet's lazy, checkpointed filter against the textbook recursion."""
 
+import json
+
 import numpy as np
 import pytest
 from tests.support.bench import MONDAY_NOON
@@ -9,6 +11,7 @@ from askwhen.config.load import config_from_document
 from askwhen.engine.engine import Engine
 from askwhen.engine.events import Batch, Observations
 from askwhen.engine.window import history_window
+from askwhen.service.pipeline import Work
 
 MODEL = login_model()
 TRANSITIONS, LIKELIHOOD = np.array(MODEL["transitions"]), np.array(MODEL["sensors"]["risk"]["likelihood"])
@@ -115,3 +118,46 @@ def test_a_history_window_ends_on_the_same_belief():
     times, readings = MONDAY_NOON + np.array([200.0, 0, 190]), np.array([[2], [1], [0]], np.float32)
     window = history_window(spec, times, readings)
     assert window.beliefs[-1] == pytest.approx(textbook({0: LIKELIHOOD[:, 1], 3: LIKELIHOOD[:, 2]}, 0, 3))
+
+
+def test_the_data_clock_gives_every_verdict_and_passes_over_a_mistyped_year(bench):
+    site = bench(login_site(clock="data"))
+    days = [0, 0.1, 365, 0.2, 300, 300.1]
+    site.send(
+        "obs/login",
+        [{"entity": "a", "risk": "low", "reply": True, "time": MONDAY_NOON + 86400 * day} for day in days[:4]],
+    )
+    assert (len(site.sent("verdict")), site.rejected, site.engine.now) == (4, ["bad_time"], MONDAY_NOON + 86400 * 0.2)
+    for day in days[4:]:
+        site.observe("a", risk="low", time=MONDAY_NOON + 86400 * day)
+    assert site.engine.now == MONDAY_NOON + 86400 * days[-1]
+
+
+def test_an_answer_that_waited_out_downtime_lands_in_its_own_time_and_keeps_the_backlog(bench):
+    site = bench(login_site())
+    site.observe("ada", risk="high")
+    site.now += 300 * 60
+    waiting = [
+        ("askwhen/answer", {"id": site.requests[0]["id"], "answer": "fail"}),
+        ("askwhen/obs/login/ada", {"risk": "high", "time": MONDAY_NOON + 200 * 60}),
+    ]
+    for topic, payload in waiting:
+        site.pipeline.cycle(Work([(site, [(topic, json.dumps(payload).encode(), False, 1)])], live=False), site.now)
+    factors = {0: LIKELIHOOD[:, 2] * [0.02, 0.95], 200: LIKELIHOOD[:, 2]}
+    assert belief_of(site, "ada") == pytest.approx(textbook(factors, 0, 300))
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_level_that_is_on_for_part_of_a_step_counts_as_on_there_and_as_off_afterwards(bench, together):
+    site = bench({"models": {"room": {"preset": "room_occupancy", "queries": {"look": None}, "audit_every": "never"}}})
+    site.observe_many(brief={"motion": "off"}, whole={"motion": "off"})
+    site.wait(10)
+    site.observe("whole", motion="on")
+    changes = [{"entity": "brief", "motion": value} for value in ("on", "off", "off")]
+    for batch in [changes] if together else [[change] for change in changes]:
+        site.send("obs/room", batch)
+    assert belief_of(site, "brief") == pytest.approx(belief_of(site, "whole"))
+    site.wait(1)
+    site.observe("whole", motion="off")
+    site.wait(120, every=10)
+    assert belief_of(site, "brief") == pytest.approx(belief_of(site, "whole"), abs=0.01)

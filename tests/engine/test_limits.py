@@ -153,3 +153,54 @@ def test_a_restart_keeps_a_silence_an_open_query_and_a_spent_budget(bench):
     causes = [site.entity(name)["cause"] for name in ("open", "spent", "hushed", "late")]
     assert causes == ["already_open", "entity_limit", "silenced", "rate_limit"]
     assert site.asked == ["open", "spent", "last"]
+
+
+def test_a_silence_does_not_lift_the_cap_on_a_rule_about_the_belief(bench):
+    site = bench(login_site({"per_hour": 1, "must_ask": {"state": "compromised", "at_least": 0.2}}))
+    silence(site, 60)
+    site.observe("ada", risk="high")
+    site.answer(site.requests[0], "fail")
+    site.wait(5)
+    assert site.asked == ["ada"]
+
+
+def test_two_alarms_at_once_bring_both_their_queries_before_a_cheaper_one(bench):
+    sensors = WITH_PANIC["sensors"] | {"smoke": WITH_PANIC["sensors"]["panic"]}
+    dear = {
+        name: {"cost": 900, "must_ask": {"sensor": sensor}} for name, sensor in (("guard", "panic"), ("fire", "smoke"))
+    }
+    site = bench(login_site(model={"sensors": sensors, "queries": login_model()["queries"] | dear}))
+    site.observe("ada", risk="high", panic=True, smoke=True)
+    site.answer(site.requests[0], "normal")
+    assert [request["query"] for request in site.requests] == ["guard", "fire"]
+
+
+def test_an_alarm_does_not_call_off_a_query_that_it_cannot_replace(bench):
+    site = bench(shared(ON_PANIC, WITH_PANIC, per_hour=1))
+    site.observe("ada", risk="high")
+    site.observe("ada", panic=True)
+    assert (site.sent("cancel"), len(site.engine.ledger.open)) == ([], 1)
+
+
+def test_a_cap_of_zero_sends_nothing(bench):
+    site = bench(login_site({"per_day": 0}))
+    site.observe("ada", risk="high")
+    assert (site.asked, site.entity("ada")["cause"]) == ([], "entity_limit")
+
+
+def test_a_long_queue_is_served_in_order_of_rank_with_latecomers(bench):
+    site = bench(shared({"cost": 0.05, "expires": "1h"}, capacity=1))
+    site.observe_many(**{f"e{number}": {"risk": "mid"} for number in range(2000)})
+    site.answer(site.requests[-1], "pass")
+    site.observe("latecomer", risk="high")
+    site.answer(site.requests[-1], "pass")
+    assert site.asked[2:] == ["latecomer"]
+
+
+def test_the_price_survives_a_restart(bench):
+    site = bench(shared(capacity=1))
+    site.observe_many(**{f"e{number}": HIGH for number in range(9)})
+    site.wait(5)
+    price = site.engine.ledger.responders["desk"].price
+    site.restart()
+    assert site.engine.ledger.responders["desk"].price == price > 0

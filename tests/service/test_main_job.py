@@ -90,3 +90,16 @@ async def test_status_follows_the_process_and_logs_are_json(broker, tmp_path, st
         assert await http.process.wait() == exit_status
         assert await bus.wait_for("askwhen/status/site-a", 2) == "offline"
     assert {json.loads(line)["level"] for line in http.log.read_text().splitlines()} == {"info"}
+
+
+async def test_retained_states_come_back_after_the_broker_has_lost_them(mosquitto, tmp_path):
+    async with running(write_config(tmp_path, mosquitto, login_site())) as http:
+        async with watching(mosquitto) as bus:
+            await bus.publish("askwhen/obs/login/ada", {"risk": "high"})
+            await bus.wait_for("askwhen/state/login/ada")
+        await until(lambda: not len(http.daemon.worker.pipeline.store.outbox))
+        mosquitto.stop()
+        (tmp_path / "broker/mosquitto.db").unlink()
+        mosquitto.start()
+        async with watching(mosquitto) as bus:
+            assert (await bus.wait_for("askwhen/state/login/ada"))["action"] == "block"

@@ -309,3 +309,10 @@ def test_memory_is_bounded_and_keeps_those_heard_last():
     assert len(devices.records) <= 50
     assert "m\t499" in devices.records
     assert len(devices.records["m\tbusy"]["s"]) == MAX_DEVICES_PER_SENSOR
+
+
+def test_different_events_in_one_second_all_count_and_a_redelivered_one_does_not():
+    site = room("{topic: badge, entity: den, time: at, sensors: {door: ok}}")
+    for card in (1, 2, 3, 3):
+        site.send("badge", {"at": START, "ok": True, "card": card})
+    assert site.accepted == 3

@@ -51,8 +51,10 @@ def _seconds(times: pl.Series) -> Floats:
 
 def _strictly(texts: pl.Series, layout: str) -> Floats:
     try:
-        shared = texts.approx_n_unique() < len(texts) / 4  # as where many entities have a row in each step
-        return _seconds(texts.str.to_datetime(layout, time_unit="us", strict=False, cache=bool(shared)))
+        shared = (
+            texts.to_frame().select(pl.all().approx_n_unique()).item() < len(texts) / 4
+        )  # as where many entities have a row in each step
+        return _seconds(texts.str.to_datetime(layout, time_unit="us", strict=False, cache=shared))
     except pl.exceptions.PolarsError:
         return np.full(len(texts), np.nan)
 

@@ -9,7 +9,7 @@ import numpy as np
 from askwhen.arrays import Bools, Floats, Ints, Readings
 from askwhen.backtest.history_data import History
 from askwhen.backtest.steps import Steps, runs
-from askwhen.engine.cells import combine, spread
+from askwhen.engine.cells import Merger
 from askwhen.engine.stepper import Stepper
 from askwhen.evidence.base import Step, hold_first
 from askwhen.inference.update import predict, row_sums, weigh
@@ -141,16 +141,7 @@ class _Walk:
 
 def _cell_readings(spec: ModelSpec, history: History, steps: Steps, chosen: Bools) -> tuple[Readings, Bools]:
     """[cell, sensor], merged as the engine merges them. An extra last cell is silent."""
-    readings = np.full((len(steps) + 1, len(spec.sensors)), np.nan, np.float32)
-    offline = np.zeros(readings.shape, bool)
     rows = slice(None) if chosen.all() else np.flatnonzero(chosen[history.entity])
     cells = steps.row_cells[rows]
-    fractions = (history.times[rows] / spec.step_s - steps.step[cells]).clip(0, 1)
-    new = spread(cells, cells, fractions, history.readings[rows])
-    if len(new.rows):
-        places = new.rows * len(spec.sensors) + new.columns if len(steps) < len(history) else None
-        is_event = np.array([sensor.kind == "event" for sensor in spec.sensors])
-        merged = combine(new, readings[new.rows, new.columns], np.zeros_like(new.stamps), is_event, places)
-        readings[merged.rows, merged.columns] = merged.values
-        offline[merged.rows, merged.columns] = merged.stamps < 0
-    return readings, offline
+    fractions = history.times[rows] / spec.step_s - steps.step[cells]
+    return Merger(spec.sensors).grid(len(steps) + 1, cells, fractions, history.readings[rows])

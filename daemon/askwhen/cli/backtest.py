@@ -16,7 +16,7 @@ from askwhen.backtest.budget import budget_advice, meet_budget
 from askwhen.backtest.run import Backtest, run_backtest
 from askwhen.backtest.summary import policy_rows, summarise, verdict
 from askwhen.backtest.trace import write_trace
-from askwhen.cli.history_options import add_history_options, choose_model, load_history
+from askwhen.cli.history_options import add_history_options, history_model, load_history
 from askwhen.config.load import load_config
 from askwhen.errors import InputError
 
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     check_outputs(options)
     config = load_config(options.config)
-    spec = config.model(choose_model(config, options.model))
+    spec = config.model(history_model(config, options))
     site = replace(config.site, models={spec.name: spec})
     _, history = load_history(config, options)
     errors = Console(stderr=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -39,7 +40,26 @@ def add_history_options(parser: argparse.ArgumentParser) -> None:
 
 
 def load_history(config: Config, options: argparse.Namespace) -> tuple[str, History]:
-    name = choose_model(config, options.model)
+    name = history_model(config, options)
+    history = _read(config, name, options)
+    for note in history.notes:
+        print(f"askwhen: {note}", file=sys.stderr)
+    return name, history
+
+
+def history_model(config: Config, options: argparse.Namespace) -> str:
+    """The model that --model names, or else the only one whose sensors and states the history fits."""
+    if options.model is None and len(config.outlines) > 1:
+        fitting = []
+        for name in config.outlines:
+            with suppress(InputError):
+                _read(config, name, options)
+                fitting.append(name)
+        options.model = fitting[0] if len(fitting) == 1 else None
+    return choose_model(config, options.model)
+
+
+def _read(config: Config, name: str, options: argparse.Namespace) -> History:
     history_options = HistoryOptions(
         columns=dict(options.column),
         labels=dict(options.label),
@@ -49,10 +69,7 @@ def load_history(config: Config, options: argparse.Namespace) -> tuple[str, Hist
         decimal="," if options.decimal == "comma" else "." if options.decimal else None,
     )
     zone = options.timezone or config.zone
-    history = read_history(Path(options.history), model_or_outline(config, name), zone, history_options)
-    for note in history.notes:
-        print(f"askwhen: {note}", file=sys.stderr)
-    return name, history
+    return read_history(Path(options.history), model_or_outline(config, name), zone, history_options)
 
 
 def choose_model(config: Config, name: str | None) -> str:

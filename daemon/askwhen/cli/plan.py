@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from askwhen.cli.history_options import add_history_options, choose_model
+from askwhen.cli.history_options import add_history_options, history_model
 from askwhen.cli.plan_problem import MODEL_LEARNING, Planned, Problem, committee_chains, pose_problem
 from askwhen.config.load import load_config
 from askwhen.inference.objectives import named_objective
@@ -73,7 +73,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     config = load_config(options.config)
-    problem = pose_problem(config, config.model(choose_model(config, options.model)), options)
+    problem = pose_problem(config, config.model(history_model(config, options)), options)
     planned = _solve(problem, options)
     # Plotting and terminal libraries take longer to import than most plans take to make.
     if options.picture:

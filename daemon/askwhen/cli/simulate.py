@@ -19,7 +19,7 @@ from askwhen.backtest.smoothing import asks_about_past
 from askwhen.backtest.trace import write_trace
 from askwhen.cli.backtest import check_outputs
 from askwhen.cli.connection import run_until_stopped, stay_connected
-from askwhen.cli.history_options import add_history_options, choose_model, load_history
+from askwhen.cli.history_options import add_history_options, history_model, load_history
 from askwhen.config.fields import parse_duration
 from askwhen.config.load import load_config
 from askwhen.errors import InputError
@@ -121,7 +121,7 @@ def _play(options: argparse.Namespace) -> None:
     config = load_config(options.config)
     if config.settings.clock != "data":
         raise config.error("to play a history, the daemon must follow its times; add `clock: data` and restart it")
-    model = config.model(choose_model(config, options.model))
+    model = config.model(history_model(config, options))
     _, history = load_history(config, options)
     script = Script(model, history, options.seed)
     player = Lockstep(script)

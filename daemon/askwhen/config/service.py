@@ -20,7 +20,7 @@ class TlsSettings(Section):
 
 class MqttSettings(Section):
     url: SecretStr = SecretStr("mqtt://localhost:1883")  # may hold a password
-    prefix: str = Field(default="askwhen", pattern=r"^[^#+$/\x00-\x1f]([^#+\x00-\x1f]*[^#+/\x00-\x1f])?$", max_length=200)
+    prefix: str = Field(default="askwhen", max_length=200)
     protocol: Literal["3.1.1", "5"] = "3.1.1"
     username: str | None = None
     password: SecretStr | None = None
@@ -31,6 +31,13 @@ class MqttSettings(Section):
     @classmethod
     def _number_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, int) else value
+
+    @field_validator("prefix")
+    @classmethod
+    def _usable_prefix(cls, prefix: str) -> str:
+        if not prefix.isprintable() or "" in prefix.split("/") or prefix[0] == "$" or {"+", "#"} & set(prefix):
+            raise ValueError("write topic levels with no + or #, such as askwhen or site/askwhen")
+        return prefix
 
     @field_validator("url")
     @classmethod

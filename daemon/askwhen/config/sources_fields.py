@@ -131,7 +131,9 @@ class Reading:
 
     def _convert(self, raw: object) -> Value | Nothing:
         if type(raw) is dict or type(raw) is list:
-            raise Rejected("bad_value", f"{self.field} holds several values; point to one, as in /{self.field}/name")
+            raise Rejected(
+                "bad_value", f"{self.field} holds several values; point to one, as in /{self.field.lstrip('/')}/name"
+            )
         if self._map or self._has_otherwise:
             word = word_of(raw)
             if word in self._map:

@@ -24,7 +24,7 @@ def changes_to_announce(fleet: Fleet, rows: Ints, actions: Ints, expected_costs:
     calm_at = np.maximum(marks["calm_at"][rows[places]], step)
     clear = (old - new >= _CLEAR_MARGIN * (old + new)) | (new > old) | (published[places] == STALE)
     due = clear | (calm_at - step <= _ALLOWANCE * _FORGIVE_STEPS)
-    places = places[due]
+    places = places.compress(due)
     marks["published"][rows[places]] = actions[places]
     marks["calm_at"][rows[places]] = np.minimum(calm_at[due], step + _ALLOWANCE * _FORGIVE_STEPS) + _FORGIVE_STEPS
     return places

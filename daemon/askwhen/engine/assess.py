@@ -125,8 +125,15 @@ class Assessor:
                 marks["forced"][row, opened[place]] = 0
             elif any(self._could_replace(request, query, now) for query in np.flatnonzero(urgent[place]).tolist()):
                 self._desk.close(request, Happening.CANCEL, "superseded", None, now, effects)
-            elif request.cause == Reason.WORTH_IT.code and not urgent[place].any():
+            elif (
+                request.cause == Reason.WORTH_IT.code and not urgent[place].any() and not self._is_awaited(request, now)
+            ):
                 self._desk.close(request, Happening.CANCEL, "settled", None, now, effects)
+
+    def _is_awaited(self, request: Request, now: float) -> bool:
+        """A quiet login that replaces a risky one in its step must not call off the risky one's challenge."""
+        query = self._fleet.spec.queries[self._desk.query_index[request.query]]
+        return query.when == "observed" and self._fleet.step_at(request.asked) == self._fleet.step_at(now)
 
     def _could_replace(self, request: Request, query: int, now: float) -> bool:
         freed = self._ledger.responders_for(request.responder)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from askwhen.arrays import Bools, Codes, Floats, Ints
+from askwhen.engine.events import Answer
 from askwhen.engine.lifecycle import Request, Status
 from askwhen.errors import Rejected
 
@@ -36,7 +37,7 @@ class Closed(NamedTuple):
 class Outcome(NamedTuple):
     """What became of an answer or a decline: the query's new status, or why the message was refused."""
 
-    id: str
+    told: Answer
     outcome: str
     request: Request | None
     answer: str | None = None  # the one that stands

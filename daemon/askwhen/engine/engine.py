@@ -9,6 +9,7 @@ from askwhen.engine.events import Batch
 from askwhen.engine.fingerprints import Fingerprints
 from askwhen.engine.ledger import Ledger
 from askwhen.engine.lifecycle import Happening
+from askwhen.engine.rows import NONE, STALE
 from askwhen.engine.unit import Unit
 from askwhen.errors import Rejected
 from askwhen.specs.model import SiteSpec
@@ -82,6 +83,12 @@ class Engine:
         """Have the sweep decide afresh for every entity, as is due after a backlog or a new config."""
         for unit in self.units.values():
             unit.sweep.restart()
+
+    def publish_states_again(self) -> None:
+        """For a broker that has lost its retained messages. It takes effect at each entity's next decision."""
+        for fleet in self.fleets.values():
+            published = fleet.table.marks["published"]
+            published[published != NONE] = STALE
 
     def shift_clock(self, seconds: float) -> None:
         """The system clock has jumped. Relabel the times, so that for beliefs, queries and limits none has passed."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints, Readings, least, most
-from askwhen.engine.cells import Cells, combine, spread
+from askwhen.engine.cells import Cells, Merger, spread
 from askwhen.engine.changes import Births, Changes, Write
 from askwhen.engine.reasons import IS_LIMIT
 from askwhen.engine.rows import NONE, Rows
@@ -42,7 +42,7 @@ class Fleet:
         self.origin = 0
         self.impossible_count = 0
         self.lay_out(_reach(spec), 2 * math.isqrt(spec.window_steps))
-        self.is_event = np.array([sensor.kind == "event" for sensor in spec.sensors], bool)
+        self.merger = Merger(spec.sensors)
         self.changes = Changes() if durable else None
         self._resting_actions = [int((regime.action_costs @ spec.initial).argmin()) for regime in spec.regimes]
         otherwise = [NONE if query.otherwise is None else query.otherwise for query in spec.queries]
@@ -128,10 +128,8 @@ class Fleet:
         self._open_slots(touched, until)
         new = spread(rows, steps, fractions, readings)
         cells_at, stamps_at = self._places(new)
-        repeats = cells_at if len(touched) < len(rows) and len(new.rows) else None
-        merged = combine(
-            new, self.table.cells.take(cells_at), self.table.stamps.take(stamps_at), self.is_event, repeats
-        )
+        repeats = cells_at if len(touched) < len(rows) else None
+        merged = self.merger.merge(new, self.table.cells.take(cells_at), self.table.stamps.take(stamps_at), repeats)
         self._write(touched, merged, (cells_at, stamps_at) if repeats is None else self._places(merged), until)
 
     def write(self, touched: Ints, cells: Cells, until: int) -> None:
@@ -146,7 +144,7 @@ class Fleet:
             self._filter(behind, self.table.step[behind] + 1, until)
 
     def lags(self, rows: Ints | int, step: int) -> Any:
-        """Over a window behind, as after downtime. Advancing such a row would shut out its readings that are still queued."""
+        """Over a window behind, as after downtime. Advancing such a row would shut out its queued readings."""
         return self.table.step[rows] <= step - self.spec.window_steps
 
     def keep_up(self, until: int) -> None:

@@ -61,9 +61,10 @@ class Intake:
         self._fleet, self._fingerprints, self._evictor = fleet, fingerprints, evictor
         spec = fleet.spec
         # An event sensor's count of 0 only says that it is alive.
-        self._least_news = np.where(fleet.is_event, 0, -np.inf).astype(np.float32)
+        self._least_news = np.where(fleet.merger.is_event, 0, -np.inf).astype(np.float32)
         self._needs_news = spec.audit_every_steps is not None or any(q.when == "observed" for q in spec.queries)
         self._news_lasts_s = max([spec.step_s, *(query.expires_s for query in spec.queries if query.about == "now")])
+        self.unheard: set[int] = set()  # in the last batch: observations that want a verdict, and came too late
         self._gone_offline: list[tuple[float, int]] = []  # the latest, as time and row
         self._alarms = [
             (index, rule)
@@ -73,24 +74,24 @@ class Intake:
         ]
 
     def take(self, batch: Observations, now: float, catching_up: bool, effects: Effects) -> list[Turn]:
-        """Takes the observations that it rejects out of `batch.replies`."""
         fleet, spec = self._fleet, self._fleet.spec
         step = fleet.step_at(now)
         times = self._plausible(batch.times, now, effects)
         steps = spec.steps_at(times) - fleet.origin
         rows = fleet.rows(batch.entities)
         readings, askable, turns = batch.readings, batch.askable, []
-        news = self._news(batch, times, now)
+        news, self.unheard = self._news(batch, times, now), set()
         repeats = self._fingerprints.repeats(batch.fingerprints) if batch.fingerprints else []
         oldest = step - spec.window_steps + 1
         overdue = least(steps) < oldest
         if repeats or overdue or least(rows) == NONE:
             kept = self._admit(batch, rows, steps, repeats, step, catching_up, effects)
-            # A caller that tries again, because the first verdict was lost, is decided for again.
-            if again := [
-                place for place in repeats if place in batch.replies and rows[place] != NONE and not catching_up
-            ]:
-                turns.append(Turn.of(distinct(rows[again]), rows[again], news[again], None))
+            # A caller is answered even so. One that tries again, its first verdict lost, may be challenged afresh.
+            left = [place for place in batch.replies if not kept[place] and rows[place] != NONE]
+            self.unheard = set(left) - set(repeats)
+            news[list(self.unheard)] = False
+            if left and not catching_up:
+                turns.append(Turn.of(distinct(rows[left]), rows[left], news[left], None))
             if overdue:
                 self._take_overdue(at := kept & (steps < oldest), rows, steps, times, readings, step, effects)
                 kept &= ~at
@@ -199,6 +200,4 @@ class Intake:
         refused = np.flatnonzero(~kept & ~repeated).tolist()
         if unused := {batch.fingerprints[place] for place in refused if place in batch.fingerprints}:
             self._fingerprints.forget(unused)
-        for place in refused:
-            batch.replies.pop(place, None)
         return kept

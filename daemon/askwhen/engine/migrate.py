@@ -114,14 +114,17 @@ def _convert(old: Fleet, new: Fleet, now: float) -> list[str]:
     ):
         losses.append("some of what answers had taught is dropped, because the states or `adapt` changed")
     if not keeps_window:
-        new.begin_from(rows, _convert_carry(old, new, old.table.head[rows]), new.step_at(now))
-        _filter_again(new, rows, new.step_at(now))
+        step, same_step = new.step_at(now), was.step_s == spec.step_s
+        new.begin_from(rows, _convert_carry(old, new, (old.table.carry if same_step else old.table.head)[rows]), step)
+        if same_step:
+            losses += _convert_cells(old, new, rows, old.step_at(now) % old.slots, step % new.slots)
+        _filter_again(new, rows, step)
         return [*losses, "beliefs are kept, but the window starts empty, because `step` or `window` changed"]
     for name in ("step", "born", "inherited"):
         getattr(new.table, name)[rows] = getattr(old.table, name)[rows]
     for name in ("head", "carry", "checkpoints"):
         getattr(new.table, name)[rows] = _convert_carry(old, new, getattr(old.table, name)[rows])
-    dropped = _convert_cells(old, new, rows)
+    dropped = _convert_cells(old, new, rows, slice(None), slice(None))
     # Where readings are dropped, the beliefs are all that is left of them.
     if not dropped:
         _filter_again(new, rows, new.step_at(now))
@@ -137,22 +140,22 @@ def _filter_again(fleet: Fleet, rows: Ints, step: int) -> None:
         fleet.write(part, oldest, step)
 
 
-def _convert_cells(old: Fleet, new: Fleet, rows: Ints) -> list[str]:
+def _convert_cells(old: Fleet, new: Fleet, rows: Ints, source: int | slice, to: int | slice) -> list[str]:
     was, new_columns, losses = old.spec, dict(_columns(new)), []
     for column, (identity, codes) in enumerate(_columns(old)):
-        cells, kept_count = old.table.cells[rows, :, column], 0
+        cells, kept_count = old.table.cells[rows, source, column], 0
         if identity in new_columns:
             kept, target = cells, list(new_columns).index(identity)
             if codes != new_columns[identity]:
                 places = _places(codes, new_columns[identity])[np.nan_to_num(cells, nan=NONE).astype(np.intp)]
                 kept = np.where(places == NONE, np.nan, places)
-            new.table.cells[rows, :, target], kept_count = kept, int((kept == kept).sum())
+            new.table.cells[rows, to, target], kept_count = kept, int((kept == kept).sum())
             if column < len(was.sensors):
-                new.table.stamps[rows, :, target] = old.table.stamps[rows, :, column]
+                new.table.stamps[rows, to, target] = old.table.stamps[rows, source, column]
         if lost := int((cells == cells).sum()) - kept_count:
             names = [sensor.name for sensor in was.sensors] + [query.name for query in was.queries]
-            source = names[column] if column < len(names) else f"{identity}s"
-            losses.append(f"{lost} values of {source} leave the window; beliefs keep what they showed")
+            name = names[column] if column < len(names) else f"{identity}s"
+            losses.append(f"{lost} values of {name} leave the window; beliefs keep what they showed")
     return losses
 
 

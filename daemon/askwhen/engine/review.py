@@ -59,7 +59,7 @@ class Reviewer:
             return
         self._cursor = int(due[-1]) + 1
         table.plan_due[due], table.planned[due] = False, step
-        table.waiting[np.ix_(due, self.queries)] = np.nan
+        table.waiting[due[:, None], self.queries] = np.nan
         due = due[[not self._has_open(row) for row in due.tolist()]]
         fleet.advance(due, step)
         for start in range(0, len(due), _ROWS_AT_ONCE):

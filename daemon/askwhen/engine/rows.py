@@ -11,7 +11,7 @@ from askwhen.engine.stepper import Stepper
 
 NEVER = -(1 << 62)  # as a step
 NONE = -1  # as a query or an action
-STALE = -2  # as a published action: one that the config no longer has
+STALE = -2  # as a published action: one that the config or the broker no longer has
 _GROWTH_ROWS = 8192
 
 

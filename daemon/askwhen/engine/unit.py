@@ -124,12 +124,16 @@ class Unit:
         fleet, step = self.fleet, self.fleet.step_at(now)
         found = fleet.rows([observations.entities[place] for place in observations.replies]).tolist()
         decided = [row != NONE and fleet.table.step[row] == step for row in found]
-        ids, rows = compress(observations.replies.values(), decided), np.array(found)[decided]
-        states = self.states(rows, now)
-        for id, state, (reason, *about) in zip(ids, states, self.explanations(rows, now), strict=True):
+        places, rows = compress(observations.replies, decided), np.array(found)[decided]
+        for place, state, (reason, query, value, cost) in zip(
+            places, self.states(rows, now), self.explanations(rows, now), strict=True
+        ):
             opened = self._ledger.open_by_entity.get((state.model, state.entity), ())
-            request = next(
-                (each for each in opened if self.desk.query_index[each.query] not in self.reviewer.queries), None
-            )
+            about_now = (each for each in opened if self.desk.query_index[each.query] not in self.reviewer.queries)
             held = reason.code if reason in HOLDS and reason != Reason.NOT_FRESH else None
-            effects.verdicts.append(Verdict(id, state, request, describe(reason, *about), held))  # type: ignore[arg-type]
+            why = describe(reason, query, value, cost)
+            if place in self.intake.unheard:
+                held, why = "too_late", "the observation is older than the window, and was not used"
+                fallbacks = (each.otherwise for each in self.spec.queries if each.otherwise is not None)
+                state = state._replace(action=next(fallbacks, state.action))
+            effects.verdicts.append(Verdict(observations.replies[place], state, next(about_now, None), why, held))

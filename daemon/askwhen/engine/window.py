@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints, Readings
-from askwhen.engine.cells import combine, spread
+from askwhen.engine.cells import Merger
 from askwhen.engine.stepper import Stepped, Stepper
 from askwhen.inference.update import weigh
 from askwhen.specs.model import ModelSpec
@@ -64,14 +64,10 @@ def history_window(spec: ModelSpec, times: Floats, readings: Readings, answers: 
     steps = spec.steps_at(times)
     first, last = int(steps.min()), int(steps.max())
     cells = np.full((last - first + 1, stepper.column_count), np.nan, np.float32)
-    offline = np.zeros((len(cells), stepper.sensor_count), bool)
-    new = spread(steps, steps - first, times / spec.step_s - steps, readings)
-    if len(new.rows):
-        is_event = np.array([sensor.kind == "event" for sensor in spec.sensors])
-        places = new.steps * stepper.sensor_count + new.columns
-        merged = combine(new, cells[new.steps, new.columns], np.zeros_like(new.stamps), is_event, places)
-        cells[merged.steps, merged.columns] = merged.values
-        offline[merged.steps, merged.columns] = merged.stamps < 0
+    fractions = times / spec.step_s - steps
+    cells[:, : stepper.sensor_count], offline = Merger(spec.sensors).grid(
+        len(cells), steps - first, fractions, readings
+    )
     if answers is not None:
         rows, queries = np.nonzero(answers >= 0)
         cells[steps[rows] - first, stepper.sensor_count + queries] = answers[rows, queries]

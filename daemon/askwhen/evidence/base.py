@@ -8,6 +8,8 @@ import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints, Readings
 
+PULSE = 0.5  # added to the index of "off", where an on/off level was on in a step and off again by its end
+
 
 class Step(NamedTuple):
     """One step of time for some entities."""
@@ -79,6 +81,13 @@ class Evidence(ABC):
     def trust(self, memory: Floats) -> Floats | None:
         """How far each entity's answers have borne its sensors out, from 0 to 1, or None where it is not tracked."""
         return None
+
+
+def split_pulses(readings: Readings, is_switch: Bools | bool) -> tuple[Readings, Readings]:
+    """What on/off levels showed in the step, and what they were left at."""
+    pulsed = is_switch & (readings % 1 == PULSE)
+    left_at = readings - np.float32(PULSE) * pulsed
+    return np.where(pulsed, 1 - left_at, readings), left_at
 
 
 def hold_first(transitions: Floats, first: Bools | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints
-from askwhen.evidence.base import Health, Step
+from askwhen.evidence.base import Health, Step, split_pulses
 
 NEVER = 1e12  # the age, in steps, of what has not happened yet
 NO_LIMIT = NEVER / 2
@@ -55,6 +55,8 @@ class Inputs:
         self.columns = np.array([sensor.column for sensor in inputs], dtype=np.intp)
         self.is_event = np.array([sensor.kind == "event" for sensor in inputs], dtype=bool)[:, None]
         self._is_level = np.array([sensor.kind == "level" for sensor in inputs], dtype=bool)[:, None]
+        self._is_switch = self._is_level & np.array([len(sensor.values) == 2 for sensor in inputs], dtype=bool)[:, None]
+        self._has_switches = bool(self._is_switch.any())
         self._least_reading = np.where(self.is_event, 0.0, -np.inf)
         self._fading = per_input([-1 / sensor.fades_steps for sensor in inputs])
         self._stale_steps = per_input([sensor.stale_steps for sensor in inputs])
@@ -66,7 +68,9 @@ class Inputs:
         """Brings `memory` up to date in place."""
         held, age, unchanged, offline = memory.reshape(4, len(self.columns), memory.shape[1])
         readings = step.readings.T.take(self.columns, axis=0)
-        heard = readings > self._least_reading
+        heard, left_at = readings > self._least_reading, None
+        if self._has_switches:
+            readings, left_at = split_pulses(readings, self._is_switch)
         changed = heard & ((readings != held) | self.is_event)
         np.copyto(held, readings, where=heard)
         age += step.elapsed
@@ -77,7 +81,11 @@ class Inputs:
         is_offline = step.offline.T.take(self.columns, axis=0) | ((offline > 0) & np.isnan(readings))
         offline[:] = is_offline
         working = ((age <= self._stale_steps) & (unchanged <= self._stuck_steps)) > is_offline
-        return Sensed(held, changed, present & working, working, decayed(age, self._fading) * working)
+        shown = held
+        if left_at is not None:
+            shown = held.copy()
+            np.copyto(held, left_at, where=heard)
+        return Sensed(shown, changed, present & working, working, decayed(age, self._fading) * working)
 
     def health(self, memory: Floats) -> Ints:
         """[input, entity]."""

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from askwhen.arrays import Bools, Floats, Ints, Readings
-from askwhen.evidence.base import Health
+from askwhen.evidence.base import Health, split_pulses
 from askwhen.evidence.channel import Channel, Forecast, Timing, Weights, sometimes
 from askwhen.evidence.emissions import Emission
 
@@ -59,7 +59,9 @@ class TemperedChannel(IndependentChannel):
 
     def _follow(self, readings: Readings, offline: Bools, elapsed: int, memory: Floats) -> tuple[Floats, Bools, Floats]:
         """The values that count in this step (NaN for none), which are repeats, and the seconds since the last did."""
-        heard = np.isfinite(readings)
+        heard, left_at = np.isfinite(readings), readings
+        if self._can_stick:
+            readings, left_at = split_pulses(readings, True)
         held, unweighed_s = memory[:, _VALUE], memory[:, _UNWEIGHED]
         repeated = ~heard | (readings == held)
         np.copyto(held, readings, where=heard)
@@ -75,7 +77,9 @@ class TemperedChannel(IndependentChannel):
         unweighed_s += passed_s
         unweighed_s[counts] = 0.0
         values = np.where(heard, held, 0.0) if self.kind == "event" else held
-        return np.where(counts, values, np.nan), repeated, gaps_s
+        values = np.where(counts, values, np.nan)
+        np.copyto(held, left_at, where=heard)
+        return values, repeated, gaps_s
 
     def _alive(self, memory: Floats) -> Bools:
         alive = (memory[:, 0] <= self.timing.stale_after_s) & (memory[:, 0] < np.inf)

@@ -8,7 +8,7 @@ import numpy as np
 from askwhen.arrays import Bools, Floats, Ints, Readings
 from askwhen.backtest.history import History
 from askwhen.config.compile import Outline
-from askwhen.engine.cells import combine, spread
+from askwhen.engine.cells import Merger
 from askwhen.evidence.base import Step
 from askwhen.specs.sensor import OFFLINE
 
@@ -96,17 +96,17 @@ def _kept_places(places: Ints, max_steps: int) -> Ints:
 
 
 def _readings(history: History, rows: Ints, at: Ints, first: Bools, step_s: float) -> Readings:
-    kinds = np.array([sensor.kind for sensor in history.sensors], dtype=str)
-    readings = np.full((len(first), len(kinds)), np.nan, dtype=np.float32)
-    new = spread(at, at, history.times[rows] / step_s % 1, history.readings[rows])
-    if len(new.rows):
-        empty = readings[new.steps, new.columns]
-        cells = combine(new, empty, np.zeros_like(new.stamps), kinds == "event", new.steps * len(kinds) + new.columns)
-        readings[cells.steps, cells.columns] = np.where(cells.stamps < 0, OFFLINE, cells.values)
-    for column, kind in zip(readings.T, kinds, strict=True):
-        if kind != "sample":
+    fractions = history.times[rows] / step_s % 1
+    readings, offline = Merger(history.sensors).grid(len(first), at, fractions, history.readings[rows])
+    readings[offline] = OFFLINE
+    for column, sensor in zip(readings.T, history.sensors, strict=True):
+        if sensor.kind != "sample":
             held = column[np.maximum.accumulate(np.where(first | ~np.isnan(column), np.arange(len(column)), 0))]
-            column[:] = held if kind == "level" else np.where(held == OFFLINE, OFFLINE, np.nan_to_num(column))
+            if sensor.kind == "event":
+                column[:] = np.where(held == OFFLINE, OFFLINE, np.nan_to_num(column))
+            else:
+                # A pulse is not held: the level was left at its whole part.
+                np.copyto(column, np.floor(held) if sensor.values else held, where=np.isnan(column))
     return readings
 
 

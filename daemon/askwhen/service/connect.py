@@ -51,7 +51,9 @@ def make_client(mqtt: MqttSettings, client_id: str | None = None) -> aiomqtt.Cli
     return aiomqtt.Client(identifier=client_id, **client_options(mqtt))
 
 
-async def subscribe(client: aiomqtt.Client, filters: Sequence[str], patience_s: float | None = None, qos: int = 1) -> None:
+async def subscribe(
+    client: aiomqtt.Client, filters: Sequence[str], patience_s: float | None = None, qos: int = 1
+) -> None:
     """Raises SubscriptionRefused, which aiomqtt would leave in the result."""
     granted = await client.subscribe([(topic, qos) for topic in filters], timeout=patience_s)
     codes = [code.value if isinstance(code, ReasonCode) else code for code in granted]

@@ -41,6 +41,7 @@ class Link(aiomqtt.Client):
             session = {"clean_start": False, "properties": properties}
         super().__init__(identifier=client_id, will=will, max_inflight_messages=0, **session, **client_options(mqtt))
         self.waiting: list[Delivery] = []
+        self.has_session = False  # the broker remembered this client
         self.received_count = 0
         self.dropped_count = 0  # whoever counts them resets this
         self.synced = False  # a message sent to `sync_topic` has come back, so the broker's backlog has been read
@@ -156,6 +157,7 @@ class Link(aiomqtt.Client):
         self._waiting_bytes += len(payload)
 
     def _on_connect(self, client: Any, userdata: Any, flags: Any, reason_code: Any, properties: Any = None) -> None:
+        self.has_session = flags.session_present
         self._send_window = min(_WINDOW, max(1, getattr(properties, "ReceiveMaximum", _WINDOW) - 2))
         super()._on_connect(client, userdata, flags, reason_code, properties)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from askwhen.config.load import Config
-from askwhen.engine.data_clock import process_by_data_time
 from askwhen.engine.durable import DurableMap
 from askwhen.engine.effects import Effects
 from askwhen.engine.engine import Engine
 from askwhen.engine.events import Answer, Command
+from askwhen.engine.ordering import DataClock, process_at
 from askwhen.store.database import Statement
 from askwhen.store.store import Store
 from askwhen.wire.decode import Decoder
@@ -32,7 +32,7 @@ class Work:
     """The input of one cycle."""
 
     deliveries: list[tuple[Receiver, list[Delivery]]] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)  # from HTTP; their outcomes come first
+    answers: list[Answer] = field(default_factory=list)  # from HTTP
     commands: list[Command] = field(default_factory=list)
     live: bool = True  # connected, and with no backlog
     plans: int | None = None
@@ -57,7 +57,7 @@ class Pipeline:
         self._publish, self._shadow = publish, shadow
         self._decided: _Decided | None = None
         self._carried = Effects()  # from a start or a reload, for the next commit
-        self._devices = new_memory()
+        self._devices, self._data_clock = new_memory(), DataClock()
         self.subscriptions: DurableMap[bool] = DurableMap(bool)  # those that the broker's session holds
         self.sync_topics: list[str] = []  # the links' own messages: acknowledged, and otherwise passed over
         site = config.site
@@ -100,9 +100,9 @@ class Pipeline:
         batch.ask = batch.sweep = work.live
         batch.plans = work.plans
         if self.by_data_time:
-            process_by_data_time(self.engine, batch, effects)
+            self._data_clock.process(self.engine, batch, effects)
         else:
-            self.engine.process(batch, now, effects)
+            process_at(self.engine, batch, now, effects)
         for model, entity, _ in effects.forgotten:
             self.decoder.router.forget(model, entity)
         messages = self.encoder.encode(effects)
@@ -135,7 +135,8 @@ class Pipeline:
             number, message = numbered
             # The ledger's copy of a request has followed any jump of the clock.
             request = self.engine.ledger.open.get(message.request) if message.request else message
-            if request is not None and request.expires > now:
+            # A replay's caller waits in real time, however fast the data's time passes.
+            if request is not None and (request.expires > now or (self.by_data_time and not message.request)):
                 return numbered
             outbox.confirm(number)
         return None

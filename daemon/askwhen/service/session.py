@@ -38,6 +38,7 @@ class Session:
         )
         pipeline.sync_topics += [self.readings.sync_topic, self.control.sync_topic]
         self._throttle = Throttle()
+        self._broker_forgot = False
         self._held_up = False  # by a full window
         self._announced: Link | None = None
 
@@ -63,6 +64,11 @@ class Session:
     def catch_up_again(self) -> None:
         for connection in (self.readings, self.control):
             connection.catch_up_again()
+
+    def take_broker_forgot(self) -> bool:
+        """The broker has lost our session since the last call, and so probably its retained messages too."""
+        forgot, self._broker_forgot = self._broker_forgot, False
+        return forgot
 
     def take_dropped(self) -> int:
         dropped = 0
@@ -108,6 +114,7 @@ class Session:
             link, [self.control.sync_topic, *self._pipeline.decoder.control_subscriptions], _SUBSCRIBE_PATIENCE_S
         )
         self._pipeline.store.outbox.rewind()
+        self._broker_forgot |= not link.has_session
         link.on_confirmed = self._confirmed
 
     def _confirmed(self, number: int, accepted: bool) -> None:

@@ -86,6 +86,8 @@ class Worker:
         if session.live and not self._was_live:
             pipeline.engine.decide_again()
             pipeline.encoder.announce_again()
+            if session.take_broker_forgot():
+                pipeline.engine.publish_states_again()
         self._was_live = session.live
         callers, self._callers = self._callers, []
         has_room = len(pipeline.store.outbox) < _OUTBOX_LIMIT
@@ -189,11 +191,11 @@ class Worker:
 
     @staticmethod
     def _answer(callers: list[_Caller], effects: Effects) -> None:
-        outcomes, place = iter(effects.outcomes), 0
+        place = 0
         for caller in callers:
             result: tuple[Outcome, State | None] | Rejected | None
             if isinstance(caller.event, Answer):
-                result = next(outcomes)
+                result = next(each for each in effects.outcomes if each[0].told is caller.event)
             else:
                 result, place = effects.refused_commands.get(place), place + 1
             if caller.done.cancelled():

@@ -33,6 +33,12 @@ class SensorSpec:
         synonyms = {word: truths[truth] for word, truth in spellings.items() if truth in truths}
         return dict.fromkeys(UNAVAILABLE_WORDS, OFFLINE) | synonyms | folded | exact
 
+    @property
+    def on_code(self) -> float:
+        """For a level whose two values are off and on, the reading that is on; otherwise NaN."""
+        is_switch = self.kind == "level" and len(self.values) == 2 and "false" in self.codes
+        return self.codes.get("true", math.nan) if is_switch else math.nan
+
     def encode(self, raw: object) -> float:
         """A value's index, a number, a count or OFFLINE, from JSON or from text."""
         if raw is None:

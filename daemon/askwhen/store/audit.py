@@ -17,6 +17,7 @@ from askwhen.engine.fleet import Fleet
 from askwhen.engine.lifecycle import Request
 from askwhen.engine.reasons import Reason, describe
 from askwhen.engine.rows import NONE, entity_key
+from askwhen.evidence.base import PULSE
 from askwhen.store.codec import pack, unpack
 from askwhen.store.database import Statement
 
@@ -50,6 +51,8 @@ def _key_bytes(model: str, entity: str) -> bytes:
 
 
 def reading_text(values: list[str] | tuple[str, ...], reading: float) -> str | float:
+    if values and reading % 1 == PULSE:
+        return f"{values[1 - int(reading)]}, then {values[int(reading)]}"
     return values[int(reading)] if values else float(f"{reading:.7g}")
 
 

@@ -64,7 +64,7 @@ def recover(
         _, positions, parts = zip(*grouped, strict=True)
         cells = Cells(*map(np.concatenate, zip(*parts, strict=True)))
         places = pending(cells.rows, np.repeat(positions, [len(part[0]) for part in parts]))
-        _write(fleet, Cells(*(column[places] for column in cells)), until)
+        _write(fleet, cells.at(places), until)
     position = max([0, *saved_at.values(), *(position for position, _ in entries[-1:])])
     return fleet, position, {page: since for page, since in enumerate(dirty_since.tolist()) if since <= position}
 

@@ -46,7 +46,7 @@ def state_document(state: State, spec: ModelSpec) -> dict[str, Any]:
 
 def outcome_document(outcome: Outcome, state: State | None, engine: Engine) -> dict[str, Any]:
     after = state_document(state, engine.site.models[state.model]) if state else {}
-    return {"id": outcome.id, "outcome": outcome.outcome, "answer": outcome.answer} | after
+    return {"id": outcome.told.id, "outcome": outcome.outcome, "answer": outcome.answer} | after
 
 
 class Encoder:

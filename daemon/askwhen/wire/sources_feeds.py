@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any
+from zlib import crc32
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -19,6 +20,7 @@ from askwhen.wire.sources_news import late_news_of, news_of
 from askwhen.wire.times import parse_time
 
 _decode_json = msgspec.json.Decoder().decode
+_encode_json = msgspec.json.Encoder().encode
 _EMPTY: dict[str, Any] = {}
 _YEAR_2000 = 946_684_800.0
 
@@ -50,13 +52,14 @@ def read_payload(payload: bytes, is_bare: bool) -> Any:
 
 
 class Feed:
-    __slots__ = ("_devices", "_key", "_names", "_zone", "has_read", "source", "subject", "topic")
+    __slots__ = ("_counts_events", "_devices", "_key", "_names", "_zone", "has_read", "source", "subject", "topic")
 
     def __init__(self, source: Source, topic: str, subject: str, devices: Devices, zone: ZoneInfo) -> None:
         """`subject` is the entity or device that the topic or the config names, if either does."""
         self.source, self.topic, self.subject = source, topic, subject
         self.has_read = False
         self._devices, self._zone = devices, zone
+        self._counts_events = any(each.sensor.kind == "event" and not each.is_state for each in source.readings)
         self._key = key_of(source.model, subject)
         self._names = {reading: f"{topic}\t{reading.field}" for reading in source.readings}
 
@@ -166,6 +169,9 @@ class Feed:
             return outcome
         if source.id_path is not None:
             identity = self._own_id(document, news) or identity
+        if identity is None and time is not None and self._counts_events:
+            # Log events often share a timestamp, and differ only in fields that no sensor reads.
+            identity = f"{crc32(_encode_json(document))} {time!s:.40} {' '.join(news):.100}"
         inbox.add(source.model, entity, news, time, identity)
         return None
 
