@@ -1,9 +1,9 @@
 """A broker, a process under test, and a load generator that costs almost nothing."""
 
 import json
+import os
 import socket
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
@@ -56,7 +56,7 @@ def encode(messages):
 
 class RawClient:
     def __init__(self, port, subscription=None):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=600)
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=120)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._file = self.socket.makefile("rb")
         self.socket.sendall(_packet(0x10, _text("MQTT") + b"\x04\x02\x00\x00" + _text("")))
@@ -102,7 +102,9 @@ class Rig:
             "script": ["benchmarks.script", self.config, str(self.port)],
             "receive-only": ["benchmarks.script", self.config, str(self.port), "--receive-only"],
         }[subject]
-        self.process = psutil.Popen([sys.executable, "-m", *arguments], stderr=subprocess.DEVNULL)
+        self.process = psutil.Popen(
+            [sys.executable, "-m", *arguments], env=os.environ | {"ASKWHEN_LOG__LEVEL": "warning"}
+        )
         while not self._status.read().endswith(b"online"):
             pass
 

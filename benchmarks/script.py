@@ -4,6 +4,7 @@ python -m benchmarks.script CONFIG.json PORT [--receive-only]
 """
 
 import asyncio
+import gc
 import json
 import sys
 from pathlib import Path
@@ -20,13 +21,14 @@ LAST = b'"reply": true}'  # ends the message after which the benchmark reads the
 
 async def receive_only(port):
     """The daemon's own connection, acknowledging what it reads and doing nothing with it."""
+    gc.set_threshold(50_000)
     woken = asyncio.Event()
     async with Link(MqttSettings(url=f"mqtt://127.0.0.1:{port}"), "receiver", "sync", woken.set, None) as link:
         await link.subscribe("askwhen/obs/#", 1)
         link.say("askwhen/status", b"online")
         while await woken.wait():
             woken.clear()
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(0.005)
             while link.waiting:
                 link.acknowledge(deliveries := link.take(10_000, 1 << 30))
                 if deliveries[-1][1].endswith(LAST):

@@ -119,7 +119,7 @@ def test_each_producers_availability_topic_takes_its_sensors_offline(site, name,
 )
 def test_chatter_is_ignored_with_a_reason(topic, payload, reason):
     outcome, inbox = route(topic, payload)
-    assert (outcome, inbox.size, inbox.rejections) == (reason, 0, [])
+    assert (outcome, inbox.take().observations, inbox.rejections) == (reason, {}, [])
 
 
 @pytest.mark.parametrize(
@@ -202,4 +202,4 @@ def test_any_bytes_give_an_observation_or_a_reason(sequence):
             fixed = {"binary_payload", "not_json", "missing_field", "missing_entity", "bad_value", "unknown_value"}
             assert error.reason in fixed | {"bad_entity"}
         else:
-            assert isinstance(outcome, Ignored) != (inbox.size > 0)
+            assert isinstance(outcome, Ignored) != bool(inbox.take().observations)

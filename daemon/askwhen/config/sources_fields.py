@@ -93,7 +93,7 @@ class Reading:
             self._map[word_of(raw)] = self._first_understood(results)
         if own.otherwise is not None:
             self._otherwise, self._has_otherwise = self._first_understood([own.otherwise]), True
-        self._of_truth: dict[bool, Value | Nothing] = {}
+        self._of_usual: dict[bool | str, Value | Nothing] = {}
 
     def _take_preset(self, preset: ReadingSettings) -> None:
         """A format's map yields to a sensor whose values are the device's own words."""
@@ -123,11 +123,11 @@ class Reading:
 
     def convert(self, raw: object) -> Value | Nothing:
         """The sensor's own word or number, None for unavailable, or NOTHING for a value to ignore."""
-        if type(raw) is not bool:
+        if type(raw) is not bool and (type(raw) is not str or raw not in self.sensor.codes):
             return self._convert(raw)
-        if raw not in self._of_truth:
-            self._of_truth[raw] = self._convert(raw)
-        return self._of_truth[raw]
+        if raw not in self._of_usual:
+            self._of_usual[raw] = self._convert(raw)
+        return self._of_usual[raw]
 
     def _convert(self, raw: object) -> Value | Nothing:
         if type(raw) is dict or type(raw) is list:

@@ -6,7 +6,7 @@ Value = TypeVar("Value")
 
 
 class DurableMap(dict[str, Value], Generic[Value]):
-    """Read it as a dict; change it only with `put` and `drop`. Values are what msgspec can encode as `value_type`."""
+    """Read it as a dict; change it with `put` and `drop`, or add the key to `changed`. msgspec stores the values."""
 
     def __init__(self, value_type: object) -> None:
         super().__init__()

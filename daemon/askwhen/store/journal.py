@@ -68,7 +68,7 @@ class Journal:
         statements: list[Statement] = [
             (
                 "INSERT INTO journal (model, position, data) VALUES (?, ?, ?)",
-                [(self._name, self._position, pack(entry, self._position))],
+                [(self._name, self._position, pack(entry, self._position, compress=True))],
             )
         ]
         due = {int(page) for rows in changes.rewritten for page in np.unique(rows // PAGE_ROWS)}

@@ -31,7 +31,8 @@ def recover(
         raise Damaged(f"the rows of {spec.name} do not have the layout that its stored config gives")
     saved_at = _load_pages(connection, fleet)
     sql = "SELECT position, data FROM journal WHERE model = ? ORDER BY position"
-    entries = [(position, unpack(data, position)) for position, data in connection.execute(sql, (spec.name,))]
+    stored = connection.execute(sql, (spec.name,))
+    entries = [(position, unpack(data, position, compressed=True)) for position, data in stored]
     table = fleet.table
     table.reserve(max((int(rows.max(initial=-1)) + 1 for _, entry in entries for _, rows, _ in entry[0]), default=0))
     # Per row, the position up to which the journal is already applied, or is about an earlier tenant.

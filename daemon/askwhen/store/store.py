@@ -24,6 +24,8 @@ from askwhen.store.outbox import Outbox
 from askwhen.store.recovery import recover
 from askwhen.wire.messages import Message
 
+_PUT_ENTRY = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (map, key) DO UPDATE SET data = excluded.data"
+
 
 def _set_meta(key: str, value: object) -> Statement:
     return "REPLACE INTO meta VALUES (?, ?)", [(key, pack(value, key))]
@@ -105,12 +107,10 @@ class Store:
             statements += journal.statements(engine.now, flush=name in erased)
         for name, entries in self._all_maps.items():
             if entries.changed:
-                kept = [(name, key, pack(entries[key], f"{name} {key}")) for key in entries.changed if key in entries]
-                gone = [(name, key) for key in entries.changed if key not in entries]
-                statements += [
-                    ("REPLACE INTO entries VALUES (?, ?, ?)", kept),
-                    ("DELETE FROM entries WHERE map = ? AND key = ?", gone),
-                ]
+                keys = sorted(entries.changed)  # in the table's order, so that each page is visited once
+                kept = [(name, key, pack(entries[key], f"{name} {key}")) for key in keys if key in entries]
+                gone = [(name, key) for key in keys if key not in entries]
+                statements += [(_PUT_ENTRY, kept), ("DELETE FROM entries WHERE map = ? AND key = ?", gone)]
                 entries.changed.clear()
         if fresh := engine.fingerprints.unsaved:
             self._fingerprint_count = count = self._fingerprint_count + len(fresh)

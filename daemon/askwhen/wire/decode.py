@@ -68,7 +68,9 @@ class Decoder:
         try:
             if len(payload) > self._payload_bytes:
                 raise Rejected("too_large", f"{len(payload)} bytes; limits.payload_bytes is {self._payload_bytes}")
-            if (subject := self._subjects.get(topic) or self._subject_of(topic)) is not None:
+            if not topic.startswith(topics.prefix):
+                self._route(topic, payload, retained, now)
+            elif (subject := self._subjects.get(topic) or self._subject_of(topic)) is not None:
                 document = read_json(payload)
                 if not subject[1]:
                     self._observe_many(topic, subject[0], document, retained)
@@ -81,8 +83,8 @@ class Decoder:
                 inbox.answers.append(self.read_answer(payload, responder))
             elif topic.startswith(topics.labels):
                 self._label(topic, payload, retained)
-            elif ignored := self.router.route(topic, payload, retained, inbox, now):
-                self.ignored[ignored.name.lower()] += 1
+            else:
+                self._route(topic, payload, retained, now)
         except Rejected as error:
             inbox.reject(Rejected(error.reason, f"{topic[:200]}: {error}"))
         except RecursionError:
@@ -94,6 +96,10 @@ class Decoder:
         if len(told.id) > MAX_NAME_LENGTH or told.declined == (told.answer is not None):
             raise Rejected("bad_shape", 'send {"id": ..., "answer": ...} or {"id": ..., "declined": true}')
         return Answer(told.id, told.answer, told.declined, self._time(told.time), responder)
+
+    def _route(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        if (ignored := self.router.route(topic, payload, retained, self.inbox, now)) is not None:
+            self.ignored[ignored._name_.lower()] += 1
 
     def _subject_of(self, topic: str) -> tuple[str, str] | None:
         if not f"{topic}/".startswith(self.topics.observations):

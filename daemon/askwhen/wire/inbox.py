@@ -56,7 +56,6 @@ class Inbox:
         self.answers: list[Answer] = []
         self.commands: list[Command] = []
         self.rejections: list[Rejection] = []  # whoever counts them empties this
-        self.size = 0
         self._models = {name: _Columns(model.sensors) for name, model in models.items()}
 
     def add(
@@ -76,15 +75,16 @@ class Inbox:
             raise Rejected("bad_entity", f"an entity's name has 1 to {MAX_NAME_LENGTH} characters, not {len(entity)}")
         row, sensors = columns.blank.copy(), columns.sensors
         for name, raw in readings.items():
-            if name not in sensors:
-                raise Rejected("unknown_sensor", f"{model} has no sensor {name!r:.60}; use one of {', '.join(sensors)}")
-            column, codes, encode = sensors[name]
+            try:
+                column, codes, encode = sensors[name]
+            except KeyError:
+                problem = f"{model} has no sensor {name!r:.60}; use one of {', '.join(sensors)}"
+                raise Rejected("unknown_sensor", problem) from None
             row[column] = codes[raw] if raw.__class__ is str and raw in codes else encode(raw)
         if time is not None or id is not None or reply:
             self._add_envelope(columns, f"{model}\x1f{entity}", row, time, id, reply)
         columns.entities.append(entity)
         columns.readings += row
-        self.size += 1
 
     def reject(self, error: Rejected) -> None:
         self.rejections.append(Rejection(error.reason, str(error)))
@@ -92,7 +92,7 @@ class Inbox:
     def take(self) -> Batch:
         observations = {name: columns.take() for name, columns in self._models.items() if columns.entities}
         batch = Batch(observations, self.answers, self.commands)
-        self.answers, self.commands, self.size = [], [], 0
+        self.answers, self.commands = [], []
         return batch
 
     def _add_envelope(

@@ -36,6 +36,9 @@ class Ignored(Enum):
     NO_NEWS = "it repeats what is known"
 
 
+_NO_FIELD, _NO_NEWS = Ignored.NO_FIELD, Ignored.NO_NEWS  # looking a member up is slow, and each message does
+
+
 def read_payload(payload: bytes, is_bare: bool) -> Any:
     """JSON or a bare word; None where the whole payload says that the device is unavailable."""
     try:
@@ -123,7 +126,7 @@ class Feed:
         record = devices.records.get(key, _EMPTY)
         time, stamp = (None, 0.0) if source.time_path is None else self._time(find(document, source.time_path), now)
         tracked = "" if source.tracks_path is None else f"\t{find(document, source.tracks_path)!s:.200}"
-        outcome: Ignored = Ignored.NO_FIELD
+        outcome = _NO_FIELD
         problems: list[Rejected] = []
         news: dict[str, Value] = {}
         identity = None
@@ -141,7 +144,7 @@ class Feed:
                     continue
             if value is NOTHING:
                 continue
-            self.has_read, outcome = True, Ignored.NO_NEWS
+            self.has_read, outcome = True, _NO_NEWS
             if device is None:
                 if self._needs_no_memory(reading):
                     if not retained:

@@ -82,7 +82,7 @@ class Devices:
         return sorted(link for link in self._links_down if link in self._keys_by_link)
 
     def touch(self, key: str) -> None:
-        self.records.put(key, self.records[key])
+        self.records.changed.add(key)
 
     def drop(self, key: str) -> None:
         for link in {link for device in self._of(key) for link in device.links}:
