@@ -114,7 +114,7 @@ def _query_warnings(item: QueryForecast, needs_no_value: bool) -> Iterator[str]:
         yield (
             f"is worth asking at the resting belief: an entity whose sensors say nothing gets "
             f"{_figure(min(item.per_silent_day, allowed))} prompts a day. "
-            "To have fewer, set `when: observed` or `per_day`."
+            "To have fewer, set `when: observed` or a lower `per_day`. Responders' limits are not counted here."
         )
     if item.per_day > allowed:
         yield f"is limited to {_figure(allowed)} a day, fewer than are worth asking, so the cost will be higher."
