@@ -1,5 +1,5 @@
 import sys
 
-from askwhen.cli.main import main
+from askwhen.cli.main import start
 
-sys.exit(main())
+sys.exit(start())

@@ -119,7 +119,7 @@ def test_gzip_and_json_lines(read):
 )
 def test_spellings_of_a_time(read, text):
     history = read(with_times(text), zone="Europe/Berlin")
-    assert (history.times.tolist(), history.time_texts) == ([TIMES[1]], [text])
+    assert (history.times.tolist(), list(history.time_texts)) == ([TIMES[1]], [text])
 
 
 def test_one_order_of_day_and_month_holds_for_the_file(read):

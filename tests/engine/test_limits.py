@@ -204,3 +204,13 @@ def test_the_price_survives_a_restart(bench):
     price = site.engine.ledger.responders["desk"].price
     site.restart()
     assert site.engine.ledger.responders["desk"].price == price > 0
+
+
+def test_an_outage_holds_queries_until_only_a_few_sensors_are_still_dead(bench):
+    site = bench(login_site({"cost": 0.01}))
+    site.observe_many(**{name: {"risk": None} for name in "abcde"})
+    site.wait(300, every=10)
+    assert (site.asked, site.entity("e")["cause"]) == ([], "outage")
+    site.observe_many(**{name: {"risk": "low"} for name in "abcd"})
+    site.wait(1)
+    assert "e" in site.asked

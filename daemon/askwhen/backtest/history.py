@@ -99,7 +99,7 @@ def _read_rows(table: Table, model: ModelOutline, zone: ZoneInfo, options: Histo
         _refuse_hidden_entities(table, texts, unused)
     if states is None and unused and "state" not in options.columns:
         notes.append(f"{table.path} has no state column, so no labels; if another holds them, add --column state=NAME")
-    return History(entities, entity, times, texts.to_list(), readings, labels, answers, sensors, tuple(notes))
+    return History(entities, entity, times, texts, readings, labels, answers, sensors, tuple(notes))
 
 
 def _column(table: Table, name: str, options: HistoryOptions, required: bool = False) -> pl.Series | None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+import polars as pl
+
 from askwhen.arrays import Floats, Ints, Readings
 from askwhen.specs.sensor import SensorSpec
 
@@ -15,7 +17,7 @@ class History:
     entities: tuple[str, ...]
     entity: Ints  # [row], indexes `entities`
     times: Floats  # [row], Unix seconds
-    time_texts: Sequence[str]  # [row], as in the file
+    time_texts: Sequence[str] | pl.Series  # [row], as in the file
     readings: Readings  # [row, sensor], from `SensorSpec.encode`; NaN where there is none
     labels: Ints  # [row], indexes the states; -1 where unknown
     answers: Ints  # [row, query], indexes the query's answers; -1 where there is none

@@ -1,6 +1,7 @@
 """The entry point. It imports only the chosen subcommand, so that help is quick."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -26,10 +27,17 @@ COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def start() -> int:
+    """`main`, in a process of its own."""
+    # A batch is thousands of short-lived objects with no cycles; by default each would set off collections.
+    gc.set_threshold(50_000, 20, 1000)
     # The matrices are small: BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return main()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(prog="askwhen", description="Decide when a costly query is worth asking.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     subcommands = parser.add_subparsers(title="commands", metavar="COMMAND")

@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import signal
 from pathlib import Path
 
@@ -19,9 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     config = load_config(options.config)
     configure_logs(config.settings.log.level)
-    # A batch is thousands of short-lived objects with no cycles; by default each would set off collections.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 1000)
     asyncio.run(_serve(Daemon(config, options.shadow)))
 
 

@@ -36,16 +36,17 @@ class Desk:
         self._opened += 1
         id = blake2b(f"{model.name} {self._opened} {now!r} {entity}".encode(), key=self._secret, digest_size=12)
         expires = now + spec.expires_s
-        table.waiting[row, self._about_now if spec.about == "now" else query] = np.nan
         if spec.about == "past":
+            table.waiting[row, query] = np.nan
             expires = min(expires, fleet.time_of(about + fleet.reach))
         else:
             table.open_query[row] = query
             table.marks["asked"][row] = step
             forced = table.marks["forced"][row]
-            forced[query] = 0
-            forced[forced == Reason.ESCALATED] = 0
             for sibling in self._about_now:
+                table.waiting[row, sibling] = np.nan
+                if sibling == query or forced.item(sibling) == Reason.ESCALATED:
+                    forced[sibling] = 0
                 self._rest(row, sibling, step + 1, Reason.COOLDOWN)
         if spec.cooldown_s:
             self._rest(row, query, fleet.position_at(now + spec.cooldown_s), Reason.COOLDOWN)
@@ -88,8 +89,8 @@ class Desk:
         if answer is not None:
             failed = spec.otherwise is not None and self._is_bad_sign(request, spec, answer)
             because = Reason.JUST_FAILED if failed else Reason.NOT_FRESH
-            if spec.about == "now":
-                table.marks["not_ready_because"][row, table.marks["ready"][row] <= next_step] = because
+            for sibling in self._about_now if spec.about == "now" else ():
+                self._rest(row, sibling, next_step, because)
             if spec.fresh_after_s:
                 self._rest(row, query, fleet.position_at(now + spec.fresh_after_s), because)
         elif status != Status.EXPIRED:
@@ -168,6 +169,6 @@ class Desk:
 
     def _rest(self, row: int, query: int, position: float, because: Reason) -> None:
         marks = self._fleet.table.marks
-        if position >= marks["ready"][row, query]:
+        if position >= marks["ready"].item(row, query):
             marks["ready"][row, query] = position
             marks["not_ready_because"][row, query] = because

@@ -118,21 +118,25 @@ class Intake:
         marks["observations"][touched] += 1 if len(touched) == len(rows) else np.bincount(touched.searchsorted(rows))
         marks["seen"][touched] = step
         fleet.mark(touched)
-        if np.count_nonzero(readings == OFFLINE):
-            self._note_offline(rows, np.fmax.reduce(readings, axis=1) == OFFLINE, most(times))
-        else:
-            marks["dark"][touched] = False
+        if np.count_nonzero(readings == OFFLINE) or most(marks["dark"][touched]):
+            self._follow_outages(rows, np.fmax.reduce(readings, axis=1, initial=np.nan), most(times))
         for query, rule in self._alarms:
             alarmed = (readings[:, rule.sensor] >= rule.low) & (readings[:, rule.sensor] <= rule.high)
             marks["forced"][rows[alarmed], query] = Reason.MUST_ASK
         fleet.observe(touched, rows, steps, times / fleet.spec.step_s - (steps + fleet.origin), readings, until)
         return touched
 
-    def _note_offline(self, rows: Ints, only_offline: Bools, time: float) -> None:
+    def _follow_outages(self, rows: Ints, highest_readings: Readings, time: float) -> None:
         """Many entities that go offline together are an outage. A lone dead sensor is made up for by asking."""
         marks, gone = self._fleet.table.marks, self._gone_offline
-        marks["dark"][rows[~only_offline]] = False
-        gone += [(time, row) for row in distinct(rows[only_offline]).tolist()]
+        back = rows[highest_readings > OFFLINE]
+        gone[:] = [(at, row) for at, row in gone if row not in back]
+        if marks["dark"][back].any():
+            marks["dark"][back] = False
+            if len(left := np.flatnonzero(marks["dark"])) < _OUTAGE_ENTITIES:
+                marks["dark"][left] = False
+                self._fleet.mark(left)
+        gone += [(time, row) for row in distinct(rows[highest_readings == OFFLINE]).tolist()]
         recent = [row for at, row in gone if at >= time - _OUTAGE_WITHIN_S]
         if len(set(recent)) >= _OUTAGE_ENTITIES:
             marks["dark"][recent] = True

@@ -64,4 +64,4 @@ _TAILS = {
 def describe(reason: int, query: str | None, value: float, cost: float) -> str:
     if query is None:
         return "the model has no query about now"
-    return f"{query} is worth {value:.3g} and costs {cost:.3g}, {_TAILS[Reason(reason)]}"
+    return f"{query} is worth {max(value, 0.0):.3g} and costs {cost:.3g}, {_TAILS[Reason(reason)]}"

@@ -53,7 +53,9 @@ def _key_bytes(model: str, entity: str) -> bytes:
 def reading_text(values: list[str] | tuple[str, ...], reading: float) -> str | float:
     if values and reading % 1 == PULSE:
         return f"{values[1 - int(reading)]}, then {values[int(reading)]}"
-    return values[int(reading)] if values else float(f"{reading:.7g}")
+    if values:
+        return values[int(reading)]
+    return int(reading) if reading.is_integer() else float(f"{reading:.7g}")
 
 
 class AuditWriter:

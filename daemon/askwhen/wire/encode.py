@@ -108,7 +108,7 @@ class Encoder:
         return Message(self.topics.about("state", state.model, state.entity), payload, retain=True)
 
     def _show_moves(self, effects: Effects) -> list[Message]:
-        messages = []
+        messages, sent = [], {(state.model, state.entity) for state in effects.states}
         for decisions in effects.decisions:
             if (shown := self._shown.get(decisions.model)) is None:
                 continue
@@ -120,6 +120,8 @@ class Encoder:
                 elif np.abs(belief - shown[entity]).max() < _SHOWN_BELIEF_MOVE:
                     continue
                 shown[entity] = belief.copy()
+                if (decisions.model, entity) in sent:
+                    continue
                 damped = int(action if published < 0 else published)
                 messages.append(self._state(State(decisions.model, entity, decisions.time, belief.tolist(), damped)))
         return messages
