@@ -89,3 +89,45 @@ def test_impossible_readings_and_answers_leave_finite_beliefs():
     carry = follow(spec, [(1, np.nan), (2, np.nan), (0, 1), (0, 0), (1, 0), (2, 1)])
     assert np.isfinite(carry).all()
     np.testing.assert_allclose(carry[0, :2], [0, 1], atol=1e-9)
+
+
+def risky_logins(count):
+    return [(np.nan, 1, np.nan, np.nan, np.nan)] * count
+
+
+def follow_account(spec, cells, carry=None):
+    """Cells are the three sensors, an answer, and that answer's effect."""
+    stepper = Stepper(spec)
+    carry = stepper.initial_carry[None] if carry is None else carry
+    for step in np.array(cells, np.float32)[:, None]:
+        carry = stepper.close(stepper.step(carry, step, np.zeros((1, 3), bool), None, 0.0).carry, step)
+    return carry
+
+
+@pytest.mark.parametrize("challenges", [1, 3, 6])
+def test_passed_challenges_never_blind_a_model_to_a_takeover(challenges):
+    spec = model_from_yaml("preset: account_takeover", adapt=True)
+    passed = [(np.nan, np.nan, np.nan, 0, 0)]
+    carry = follow_account(spec, (risky_logins(20) + passed * 2) * challenges)
+    assert trust_in(spec, carry) < 0.5
+    soon, later = (follow_account(spec, risky_logins(count), carry) for count in (3, 50))
+    assert Valuation(spec, set()).values(soon[:, :2], 0, memory=soon[:, 2:])[0, 0] > spec.queries[0].cost
+    assert spec.actions[(spec.regimes[0].action_costs @ later[0, :2]).argmin()] == "block"
+    assert not carry[0, -2:].any(), "no lean goes against the takeover"
+
+
+def test_locking_out_an_intruder_costs_no_trust():
+    spec = model_from_yaml("preset: account_takeover", adapt=True)
+    failed = [(np.nan, np.nan, np.nan, 1, 1)]
+    carry = follow_account(spec, risky_logins(20) + failed + [(np.nan,) * 5] * 2)
+    assert carry[0, 1] < 0.2
+    assert trust_in(spec, carry) > 0.95
+
+
+def test_an_alarm_needs_the_trust_at_which_sure_sensors_change_the_action():
+    costs, shares = np.array([[0.0, 0.0, 20.0], [3.0, 4.0, 0.0]]), np.array([0.7, 0.29, 0.01])
+    *others, needed = trust.alarm_trusts(costs, shares)
+    beliefs = [weight * np.eye(3)[2] + (1 - weight) * shares for weight in (needed - 1e-6, needed + 1e-6)]
+    assert [(costs @ belief).argmin() for belief in beliefs] == [0, 1]
+    assert not any(others)
+    assert not trust.alarm_trusts(1 - np.eye(3), shares).any()

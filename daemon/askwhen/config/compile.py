@@ -88,7 +88,7 @@ def compile_model(outline: Outline, settings: ModelSettings, zone: ZoneInfo) -> 
     audit_every_steps = None
     if settings.adapt or (settings.learned and settings.adapt is None):
         shares = stationary(np.mean(transitions, axis=0))
-        evidence = Trust(evidence, transitions, shares, outline.states)
+        evidence = Trust(evidence, transitions, [regime.action_costs for regime in regimes], shares, outline.states)
         if costs := [query.cost for query in outline.queries if query.about == "now"]:
             audit_every_steps = audit_steps(min(costs), regimes[0].action_costs, shares)
     if audit_s := settings.audit_every:

@@ -95,7 +95,8 @@ class _Player:
         self._price_factors = price_factors
         self._evidence: Evidence = _Replay(spec)
         if isinstance(spec.evidence, Trust):
-            self._evidence = Trust(self._evidence, [spec.regimes[0].transitions], study.dynamics.shares, spec.states)
+            transitions, action_costs = [spec.regimes[0].transitions], [regime.action_costs for regime in spec.regimes]
+            self._evidence = Trust(self._evidence, transitions, action_costs, study.dynamics.shares, spec.states)
         self._gaps = [max(1, round(max(own.fresh_after_s, own.cooldown_s) / spec.step_s)) for own in self._queries]
         self._policies: list[Policy] = []
         tables, observed = self._evidence.outcomes(0)

@@ -24,4 +24,5 @@ queries:
     per_hour: 3  # repeated prompts are themselves an attack
     per_day: 8
     otherwise: block
-adapt: false  # an intruder who gets past one challenge must not teach the model to ignore risky logins
+adapt: true
+audit_every: 30d  # an audit prompts someone who has done nothing odd

@@ -14,4 +14,4 @@ actions:
   alarm: {empty: 300/h, staff: 300/h}
 queries:
   guard: {cost: 15, takes: 3m, cooldown: 10m}
-adapt: false  # one false alarm must not teach the model to ignore the zone
+adapt: true
