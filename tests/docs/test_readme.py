@@ -1,7 +1,6 @@
 import re
 
 from ruamel.yaml import YAML
-
 from tests.support.daemon import running, until, watching, write_config
 from tests.support.tools import ROOT
 

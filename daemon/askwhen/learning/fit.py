@@ -11,13 +11,13 @@ from askwhen.config.compile_regimes import compile_regimes, has_dynamics
 from askwhen.config.load import Config
 from askwhen.config.model_settings import ModelSettings
 from askwhen.errors import InputError
-from askwhen.learning.candidate import Section, Study, rounded
+from askwhen.learning.candidate import Candidate, Section, Study, rounded
 from askwhen.learning.dynamics import fit_dynamics, label_changes
 from askwhen.learning.faults import with_faults
 from askwhen.learning.filling import filled_in
 from askwhen.learning.plain import as_written, plain
 from askwhen.learning.plain_sensors import with_paid_readings
-from askwhen.learning.scan import drawn_path
+from askwhen.learning.scan import drawn_path, filtered
 from askwhen.learning.timeline import Timeline, lay_out
 from askwhen.learning.trial import Trial, clear_winner, try_out
 from askwhen.learning.weighted import MAX_FEATURE_CELLS, sensorless, weighted
@@ -82,8 +82,19 @@ def fit(
     for done, candidate in enumerate(candidates):
         progress("costing the candidates", done / len(candidates))
         trials.append(try_out(study, candidate, truth, price_factors))
-    trials.insert(0, trials.pop(clear_winner(np.array([trial.block_costs for trial in trials]), _DOUBTED_ERRORS)))
+    costs = np.array([trial.block_costs for trial in trials])
+    winner, cheapest = clear_winner(costs, _DOUBTED_ERRORS), int(costs.sum(axis=1).argmin())
+    # Costs are noisy, but a method that also predicts the labels better is not cheaper by luck.
+    if is_dense and _log_loss(study, candidates[cheapest]) < _log_loss(study, candidates[winner]):
+        winner = cheapest
+    trials.insert(0, trials.pop(winner))
     return Fitted(study, _finished(study, trials[0]), trials, validated)
+
+
+def _log_loss(study: Study, candidate: Candidate) -> float:
+    """Of the held-out labels, under a filter that is told none of them."""
+    beliefs, labels = filtered(study.chained(candidate.held_out[0])), study.timeline.labels
+    return float(-np.log(beliefs[labels >= 0, labels[labels >= 0]] + 1e-12).mean())
 
 
 def _study(config: Config, name: str, history: History, progress: Callable[[str, float], None]) -> Study:
