@@ -20,3 +20,13 @@ def least(values: NDArray[Any]) -> Any:
 
 def most(values: NDArray[Any]) -> Any:
     return values.item(values.argmax())
+
+
+def distinct(rows: Ints) -> Ints:
+    """Sorted, without repeats."""
+    if len(rows) < 2:
+        return rows
+    rows = np.sort(rows)
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = rows[1:] != rows[:-1]
+    return rows[is_first]

@@ -1,7 +1,5 @@
 """The answer that each query would get at each labelled step."""
 
-from hashlib import blake2b
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +8,7 @@ from askwhen.backtest.history_data import History
 from askwhen.backtest.steps import Steps
 from askwhen.specs.model import ModelSpec
 from askwhen.specs.query import QuerySpec
+from askwhen.text import stable_hash
 
 _BLOCK_CELLS = 1 << 13  # fits the processor's cache
 
@@ -19,7 +18,7 @@ def draw_answers(spec: ModelSpec, history: History, steps: Steps, seed: int = 0)
 
     A draw depends on the seed, the query, the entity and the step, and on no other row.
     """
-    entity_keys = np.array([_key(entity) for entity in history.entities], np.uint64)
+    entity_keys = np.array([stable_hash(entity) for entity in history.entities], np.uint64)
     answers = np.empty((len(steps), len(spec.queries)), np.int64)
     for index in range(len(spec.queries)):
         answers[:, index] = steps.latest(history.answers[:, index])
@@ -39,13 +38,9 @@ def _completed(query: QuerySpec, given: Ints, labels: Ints, cell_keys: NDArray[n
     return np.where(comes, np.where(given >= 0, given, drawn), -1)
 
 
-def _key(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
-
-
 def _shares(cell_keys: NDArray[np.uint64], purpose: str) -> Floats:
     """A uniform number in [0, 1) per cell."""
-    return (_scrambled(cell_keys ^ np.uint64(_key(purpose))) >> np.uint64(11)).astype(np.float64) / 2.0**53
+    return (_scrambled(cell_keys ^ np.uint64(stable_hash(purpose))) >> np.uint64(11)).astype(np.float64) / 2.0**53
 
 
 def _scrambled(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -5,10 +5,10 @@ from hashlib import blake2b
 
 import numpy as np
 
+from askwhen.arrays import distinct
 from askwhen.engine.cells import Cells
 from askwhen.engine.effects import Closed, Effects
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.intake import distinct
 from askwhen.engine.ledger import Ledger, rate_key
 from askwhen.engine.lifecycle import TRANSITIONS, Happening, Request, Status
 from askwhen.engine.reasons import Reason, describe

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwhen.arrays import Bools, Floats, Ints, Readings, least, most
+from askwhen.arrays import Bools, Floats, Ints, Readings, distinct, least, most
 from askwhen.engine.effects import Effects, Rejection
 from askwhen.engine.events import Observations
 from askwhen.engine.eviction import Evictor
@@ -43,17 +43,8 @@ class Turn(NamedTuple):
         if len(turns) == 1:
             return turns[0]
         rows, observed, may_ask = (np.concatenate(column) for column in zip(*turns, strict=True))
-        distinct, places = np.unique(rows, return_inverse=True)
-        return Turn(distinct, np.bincount(places, observed) > 0, np.bincount(places, may_ask) > 0)
-
-
-def distinct(rows: Ints) -> Ints:
-    if len(rows) < 2:
-        return rows
-    rows = np.sort(rows)
-    is_first = np.ones(len(rows), bool)
-    is_first[1:] = rows[1:] != rows[:-1]
-    return rows[is_first]
+        touched, places = np.unique(rows, return_inverse=True)
+        return Turn(touched, np.bincount(places, observed) > 0, np.bincount(places, may_ask) > 0)
 
 
 class Intake:

@@ -31,6 +31,7 @@ class DataClock:
     def process(self, engine: Engine, batch: Batch, effects: Effects) -> None:
         """Handle the batch one step at a time. An answer with a time waits for the observations before it."""
         early = [answer for answer in batch.answers if (answer.time or 0.0) <= engine.now]
+        later = [answer for answer in batch.answers if (answer.time or 0.0) > engine.now]
         engine.process(replace(batch, observations={}, answers=early), engine.now, effects)
         bare = replace(batch, observations={}, answers=[], commands=[])
         parts: list[tuple[float, Batch]] = []
@@ -39,9 +40,7 @@ class DataClock:
             cuts = (np.flatnonzero(np.diff(engine.site.models[name].steps_at(clock))) + 1).tolist()
             timed = zip(clock[np.array([*cuts, len(clock)]) - 1].tolist(), _cut(observations, cuts), strict=True)
             parts += [(now, replace(bare, observations={name: part})) for now, part in timed]
-        parts += [
-            (each.time, replace(bare, answers=[each])) for each in batch.answers if each.time and each not in early
-        ]
+        parts += [(answer.time or 0.0, replace(bare, answers=[answer])) for answer in later]
         for time, part in sorted(parts, key=lambda part: part[0]):
             process_at(engine, part, engine.now if part.answers else time, effects)
 

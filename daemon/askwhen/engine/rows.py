@@ -1,6 +1,5 @@
 """A model's entities as rows of arrays."""
 
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from askwhen.arrays import Floats, Ints
 from askwhen.engine.stepper import Stepper
+from askwhen.text import stable_hash
 
 NEVER = -(1 << 62)  # as a step
 NONE = -1  # as a query or an action
@@ -17,7 +17,7 @@ _GROWTH_ROWS = 8192
 
 def entity_key(model: str, entity: str) -> int:
     """Finds an entity in the audit log, where rows would not do because they are reused."""
-    return int.from_bytes(blake2b(f"{model}/{entity}".encode(), digest_size=8).digest(), "little")
+    return stable_hash(f"{model}/{entity}")
 
 
 def _blank_marks(query_count: int) -> NDArray[np.void]:

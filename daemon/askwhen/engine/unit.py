@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from askwhen.arrays import Ints
+from askwhen.arrays import Ints, distinct
 from askwhen.engine.announce import changes_to_announce
 from askwhen.engine.assess import Assessment, Assessor, Bids
 from askwhen.engine.desk import Desk
@@ -13,7 +13,7 @@ from askwhen.engine.events import Batch, Observations
 from askwhen.engine.eviction import Evictor
 from askwhen.engine.fingerprints import Fingerprints
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.intake import Intake, Turn, distinct
+from askwhen.engine.intake import Intake, Turn
 from askwhen.engine.ledger import Ledger
 from askwhen.engine.reasons import HOLDS, Reason, describe
 from askwhen.engine.review import Reviewer

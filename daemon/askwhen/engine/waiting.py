@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from askwhen.arrays import Floats, Ints
+from askwhen.arrays import Floats, Ints, distinct
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.intake import distinct
 from askwhen.engine.ledger import Ledger
 from askwhen.engine.responders import Responder
 

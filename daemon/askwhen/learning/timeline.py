@@ -10,6 +10,7 @@ from askwhen.backtest.history import History
 from askwhen.config.compile import Outline
 from askwhen.engine.cells import Merger
 from askwhen.evidence.base import Step
+from askwhen.specs.model import steps_at
 from askwhen.specs.sensor import OFFLINE
 
 FOLDS = 4
@@ -53,7 +54,7 @@ class Timeline:
 
 def lay_out(history: History, outline: Outline, max_steps: int) -> Timeline:
     """Of a history longer than `max_steps`, evenly spaced stretches are kept."""
-    steps = ((history.times * 1000 + 0.01) // round(outline.step_s * 1000)).astype(np.int64)
+    steps = steps_at(history.times, outline.step_s)
     order = np.lexsort((history.times, history.entity))
     steps, gaps = steps[order], np.diff(steps[order], prepend=0)
     starts = (np.diff(history.entity[order], prepend=-1) != 0) | (gaps > _LONGEST_SILENCE_STEPS)

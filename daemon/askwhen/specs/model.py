@@ -12,6 +12,11 @@ from askwhen.specs.sensor import SensorSpec
 from askwhen.specs.week import Week
 
 
+def steps_at(times_s: Floats, step_s: float) -> Ints:
+    """`ModelSpec.step_at` for many times, and for a model that has no numbers yet."""
+    return ((times_s * 1000 + 0.01) // round(step_s * 1000)).astype(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Regime:
     """The numbers in force during one part of the week."""
@@ -44,7 +49,7 @@ class ModelSpec:
         return int((time_s * 1000 + 0.01) // round(self.step_s * 1000))
 
     def steps_at(self, times_s: Floats) -> Ints:
-        return ((times_s * 1000 + 0.01) // round(self.step_s * 1000)).astype(np.int64)
+        return steps_at(times_s, self.step_s)
 
     def regime_at(self, time_s: float) -> int:
         return self.schedule.at(time_s) if self.schedule else 0

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from askwhen.arrays import distinct
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.intake import distinct
 from askwhen.engine.rows import Rows
 from askwhen.store.codec import pack
 from askwhen.store.database import Statement

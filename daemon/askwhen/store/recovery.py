@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from askwhen.arrays import Ints
+from askwhen.arrays import Ints, distinct
 from askwhen.engine.cells import Cells
 from askwhen.engine.fleet import Fleet
-from askwhen.engine.intake import distinct
 from askwhen.engine.rows import Rows
 from askwhen.specs.model import ModelSpec
 from askwhen.store.codec import unpack

@@ -44,7 +44,7 @@ class Decoder:
     def __init__(self, config: Config, router_memory: DurableMap[Any]) -> None:
         settings = config.settings
         self.topics = Topics(settings.mqtt.prefix, settings.instance)
-        self.inbox = Inbox(config.outlines, config.zone, settings.limits)
+        self.inbox = Inbox(config.outlines, config.zone)
         self.router = SourceRouter(config, router_memory)
         self.ignored: Counter[str] = Counter()  # by reason; whoever counts them empties this
         self._payload_bytes, self._batch_length = settings.limits.payload_bytes, settings.limits.batch_length

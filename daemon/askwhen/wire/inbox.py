@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from datetime import tzinfo
-from hashlib import blake2b
 from typing import Any, Protocol
 
 import numpy as np
 
-from askwhen.config.service import LimitSettings
 from askwhen.engine.effects import Rejection
 from askwhen.engine.events import Answer, Batch, Command, Observations
 from askwhen.errors import Rejected
 from askwhen.specs.sensor import SensorSpec
+from askwhen.text import stable_hash
 from askwhen.wire.times import parse_time
 
 MAX_NAME_LENGTH = 256  # of an entity or an id
@@ -49,8 +48,7 @@ class _Columns:
 
 
 class Inbox:
-    def __init__(self, models: Mapping[str, HasSensors], zone: tzinfo, limits: LimitSettings | None = None) -> None:
-        self.limits = limits or LimitSettings()
+    def __init__(self, models: Mapping[str, HasSensors], zone: tzinfo) -> None:
         self.zone = zone
         self.now: float | None = None  # settles a local time in the hour that comes twice
         self.answers: list[Answer] = []
@@ -110,7 +108,6 @@ class Inbox:
             except Rejected as error:
                 self.reject(error)
         if identity:
-            digest = blake2b(f"{subject}\x1f{identity}".encode(), digest_size=8).digest()
-            columns.fingerprints[place] = int.from_bytes(digest, "little")
+            columns.fingerprints[place] = stable_hash(f"{subject}\x1f{identity}")
         if reply:
             columns.replies[place] = id
